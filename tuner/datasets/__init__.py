@@ -1,0 +1,1 @@
+"""Images, loaders, protocols and tuning sets."""

@@ -1,0 +1,65 @@
+"""What a dataset is: samples, and tasks made of (train, test) splits of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Source(Protocol):
+    """One image: a file, an archive's member, a rendering or an array. Hashable and picklable."""
+
+    @property
+    def name(self) -> str:
+        """Unique in its dataset, with forward slashes, and the same wherever the dataset lies."""
+
+    def read(self) -> np.ndarray:
+        """(H, W, 3) on the 0..255 scale: C-contiguous uint8, or float64 for deeper images."""
+
+
+class Region(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    source: Source
+    label: str
+    group: str  # shared by the samples that show the same piece of surface
+    condition: str | None = None  # such as the light
+    region: Region | None = None  # None: the whole image
+
+    @property
+    def name(self) -> str:
+        if self.region is None:
+            return self.source.name
+        return f"{self.source.name}[{self.region.top},{self.region.left}]"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Indices into the dataset's samples, ascending."""
+
+    name: str
+    train: tuple[int, ...]
+    test: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    splits: tuple[Split, ...]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    samples: tuple[Sample, ...]
+    tasks: tuple[Task, ...]
+    synthetic: bool = False
+    paper: str | None = None  # the name under which the ECLMP paper gives betas for this data
+    missing_tasks: tuple[str, ...] = ()  # those that a partial copy cannot run
+    notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told

@@ -1,0 +1,1 @@
+"""Blocks, and the named descriptors built from them."""

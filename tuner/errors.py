@@ -1,0 +1,24 @@
+"""The errors that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TunerError(ValueError):
+    """A mistake in the input or the set-up. The message names the cause; the exit status is 2."""
+
+
+class DataError(TunerError):
+    """An image, table or dataset that cannot be used."""
+
+
+class StoreError(TunerError):
+    """A store or study that cannot be opened, continued or written."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> TunerError:
+    """The error for a name that is not among the known ones."""
+    names = list(known)
+    close = get_close_matches(name, names, n=1)
+    guess = f" Did you mean '{close[0]}'?" if close else ""
+    return TunerError(f"Unknown {kind} '{name}'.{guess} Known: {', '.join(names) or 'none'}.")

@@ -1,0 +1,1 @@
+"""Compiled loops. Arrays and scalars go in and come out."""

@@ -1,0 +1,141 @@
+"""What a study and an evaluation leave behind. These are stored and printed as JSON.
+
+Accuracies are percentages. A stored field is never renamed or removed, and a new one has a default.
+"""
+
+from msgspec import Struct, field
+
+from tuner.space import Params, Space
+
+PIXEL_SCALE = "0..255 (16-bit values divided by 257)"
+
+
+class GaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The options of MATLAB's `ga` that shape a run. None means MATLAB's default."""
+
+    population_size: int | None = None
+    max_generations: int | None = None
+    max_stall_generations: int = 50
+    elite_count: int | None = None
+    crossover_fraction: float = 0.8
+    function_tolerance: float = 1e-6
+    fitness_limit: float | None = None
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """With the space and the data, everything that decides which trials a study has."""
+
+    search: str  # ga, tpe, random, grid or auto
+    descriptor: str
+    objective: str  # accuracy, margin or laplacian
+    per_class: int | None  # None: every training image
+    seed: int
+    search_seed: int
+    split_seed: int
+    across_conditions: bool = False
+    ga: GaOptions | None = None
+
+
+class Trial(Struct, frozen=True):
+    params: Params
+    score: float
+    generation: int  # the batch that first asked for it, from 0
+    details: dict[str, float] = field(default_factory=dict)  # such as the margin
+
+
+class Generation(Struct, frozen=True):
+    """One batch of a search."""
+
+    best: float
+    mean: float
+
+
+class DataRecord(Struct, frozen=True, kw_only=True):
+    name: str  # a named dataset, or the folder's or manifest's own name
+    dataset: str | None  # `--dataset` and `--data` as they find it again; None for arrays
+    data: str | None
+    synthetic: bool
+    classes: int
+    samples: int
+    tuning_set: tuple[str, ...] = ()  # sample names
+    fingerprint: dict[str, str] = field(default_factory=dict)  # what was hashed -> its digest
+    notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
+
+
+class BlockRecord(Struct, frozen=True):
+    """One row of the paper's Table 1."""
+
+    name: str
+    information: str  # such as "Colour-texture"
+    configuration: str  # such as "(8, 2, 1)"
+    parameters: tuple[str, ...]  # its own first, such as its beta; then shared ones, such as q
+    weight: str | None = None  # the parameter that weights it
+
+
+class TaskScore(Struct, frozen=True):
+    name: str
+    mean: float
+    minimum: float
+    splits: dict[str, float]
+
+
+class Confusion(Struct, frozen=True):
+    """How often `label` was taken for `predicted`, with one such test sample and its match."""
+
+    label: str
+    predicted: str
+    count: int
+    example: str
+    nearest: str
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
+    """One set of parameters on a dataset's whole protocol."""
+
+    accuracy: float | None  # the mean of the task means; None when a task could not be run
+    interval: tuple[float, float] | None  # 95 %, by a bootstrap over test groups
+    descriptor: str
+    params: Params
+    origin: str  # such as "tuned", "the paper's parameters" or "untuned mid-range parameters"
+    dataset: str
+    synthetic: bool
+    test_images: int
+    tasks: tuple[TaskScore, ...]
+    missing_tasks: tuple[str, ...] = ()
+    by_class: dict[str, float] = field(default_factory=dict)
+    confusions: tuple[Confusion, ...] = ()  # the commonest first
+    notes: tuple[str, ...] = ()
+
+
+class Comparison(Struct, frozen=True):
+    """Tuned minus reference, in points, on the same images."""
+
+    reference: Evaluation
+    difference: float | None
+    interval: tuple[float, float] | None  # 95 %, paired
+
+
+class StudyRecord(Struct, frozen=True, kw_only=True):
+    """A study as it stands. The best trial's fields are None until it has one."""
+
+    study: str
+    params: Params | None = None
+    tuning_score: float | None = None
+    tied: int = 0  # trials with the top score; `params` has the best margin among them
+    evaluations: int = 0  # asked for, repeats included
+    distinct: int = 0
+    finished: bool = False
+    stop_reason: str | None = None
+    held_out: Evaluation | None = None
+    comparison: Comparison | None = None
+    # Per kept block, the tuning score that is lost when it alone is dropped.
+    contributions: dict[str, float] = field(default_factory=dict)
+    unmatched: int = 0  # tuning images with no legal match, left out of the fitness
+    settings: Settings
+    space: Space
+    blocks: tuple[BlockRecord, ...]
+    data: DataRecord
+    history: tuple[Generation, ...] = ()
+    plugin: str | None = None  # the file that defines a user's descriptor
+    pixel_scale: str = PIXEL_SCALE
+    versions: dict[str, str] = field(default_factory=dict)

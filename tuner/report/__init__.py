@@ -1,0 +1,1 @@
+"""Tables, file formats and plots, made from records."""

@@ -1,0 +1,1 @@
+"""Distances, fitnesses and held-out evaluation."""

@@ -1,0 +1,1 @@
+"""Searches over a space. None of them sees an image."""

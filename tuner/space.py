@@ -1,0 +1,220 @@
+"""Search spaces: named dimensions, and how a point of the unit cube decodes to values."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tuner.errors import TunerError, unknown
+
+Value = int | float | str
+Params = dict[str, Value]
+
+BETA_STEPS = (1, 1.2, 1.5, 1.8, 2.2, 2.7, 3.3, 3.9, 4.7, 5.6, 6.8, 8.2)
+MIN_Q, MAX_Q = 2, 256
+
+
+def _number(name: str, value: object) -> float:
+    """A finite number, from a number or from its text."""
+    try:
+        number = float(value) if isinstance(value, Real | str) else math.nan
+    except ValueError:
+        number = math.nan
+    if isinstance(value, bool) or not math.isfinite(number):
+        raise TunerError(f"{name} must be a finite number, not {value!r}.")
+    return number
+
+
+class Choice(Struct, frozen=True, tag=True):
+    """One of the listed values. `log` says that numbers are best shown on a log axis."""
+
+    name: str
+    values: tuple[Value, ...]
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.values:
+            raise TunerError(f"The range of {self.name} is empty.")
+
+    @property
+    def numeric(self) -> bool:
+        return not any(isinstance(value, str) for value in self.values)
+
+    def decode(self, unit: float) -> Value:
+        return self.values[min(int(unit * len(self.values)), len(self.values) - 1)]
+
+    def check(self, value: object) -> Value:
+        """`value` as a plain Python value, if this parameter can take it."""
+        if not self.numeric:
+            for known in self.values:
+                if str(known) == str(value):
+                    return known
+            raise unknown(self.name, str(value), map(str, self.values))
+        number = _number(self.name, value)
+        if number < 0 <= min(map(float, self.values)):
+            raise TunerError(f"{self.name} cannot be negative, but is {value}.")
+        if not all(isinstance(known, int) for known in self.values):
+            return number
+        if not number.is_integer():
+            raise TunerError(f"{self.name} must be a whole number, not {value}.")
+        return int(number)
+
+    def between(self, low: float, high: float) -> Self:
+        return replace(self, values=tuple(v for v in self.values if low <= float(v) <= high))
+
+
+class Levels(Choice, frozen=True):
+    """Q, or a number of bins: a whole number from 2 to `most`."""
+
+    log: bool = True
+    most: int = MAX_Q
+
+    def check(self, value: object) -> int:
+        number = _number(self.name, value)
+        if not (number.is_integer() and MIN_Q <= number <= self.most):
+            raise TunerError(
+                f"{self.name} must be a whole number from {MIN_Q} to {self.most}, not {value}."
+            )
+        return int(number)
+
+    def between(self, low: float, high: float) -> Self:
+        powers = (2**n for n in range(1, self.most.bit_length()))
+        return replace(self, values=tuple(q for q in powers if low <= q <= high))
+
+
+class Interval(Struct, frozen=True, tag=True):
+    """Any real number from `low` to `high`, drawn uniformly or log-uniformly."""
+
+    name: str
+    low: float
+    high: float
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if self.check(self.low) > self.check(self.high):
+            raise TunerError(f"The range of {self.name} is empty: {self.low} to {self.high}.")
+
+    @property
+    def values(self) -> tuple[Value, ...] | None:
+        """The values that it can take, or None when they are endless."""
+        return (float(self.low),) if self.low == self.high else None
+
+    def decode(self, unit: float) -> Value:
+        if self.log:
+            value = math.exp((1 - unit) * math.log(self.low) + unit * math.log(self.high))
+        else:
+            value = self.low + unit * (self.high - self.low)
+        return float(min(max(value, self.low), self.high))
+
+    def check(self, value: object) -> float:
+        number = _number(self.name, value)
+        if self.log and number <= 0:
+            raise TunerError(f"{self.name} must be greater than zero, not {value}.")
+        return number
+
+    def between(self, low: float, high: float) -> Self:
+        return replace(self, low=low, high=high)
+
+
+class Beta(Interval, frozen=True, dict=True):
+    """A sigmoid's width, on a grid of twelve values a decade unless `grid` is off."""
+
+    log: bool = True
+    grid: bool = True
+
+    @cached_property
+    def values(self) -> tuple[Value, ...] | None:
+        if self.low == self.high or not self.grid:
+            return super().values
+        decades = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
+        # Parsed from text, so that the printed value is the evaluated one.
+        betas = (float(f"{step}e{decade}") for decade in decades for step in BETA_STEPS)
+        return tuple(beta for beta in betas if self.low <= beta <= self.high)
+
+    def decode(self, unit: float) -> Value:
+        if self.values is None:
+            return super().decode(unit)
+        return Choice(self.name, self.values).decode(unit)
+
+
+Dimension = Choice | Levels | Interval | Beta
+
+
+def is_fixed(dimension: Dimension) -> bool:
+    return dimension.values is not None and len(dimension.values) == 1
+
+
+class Space(Struct, frozen=True, dict=True):
+    """Named dimensions. One with a single value is fixed, and takes no part in a search."""
+
+    dimensions: tuple[Dimension, ...]
+
+    def __post_init__(self) -> None:
+        for dimension in self.dimensions:
+            if dimension.values == ():
+                raise TunerError(f"The range of {dimension.name} is empty: it has no grid value.")
+            if self.names.count(dimension.name) > 1:
+                raise TunerError(f"The space names {dimension.name} twice.")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dimension.name for dimension in self.dimensions)
+
+    @cached_property
+    def free(self) -> tuple[Dimension, ...]:
+        return tuple(dimension for dimension in self.dimensions if not is_fixed(dimension))
+
+    def __getitem__(self, name: str) -> Dimension:
+        if name not in self.names:
+            raise unknown("parameter", name, self.names)
+        return self.dimensions[self.names.index(name)]
+
+    def decode(self, point: Iterable[float]) -> Params:
+        """Every parameter's value, from one coordinate in [0, 1] per free dimension."""
+        units = iter(point)
+        return {d.name: d.decode(0 if is_fixed(d) else float(next(units))) for d in self.dimensions}
+
+    def middle(self) -> Params:
+        """Untuned, mid-range values."""
+        return self.decode([0.5] * len(self.free))
+
+    def check(self, params: Mapping[str, object]) -> Params:
+        """A whole set of parameters in this space's order. Values may lie outside the ranges."""
+        checked = {name: self[name].check(value) for name, value in params.items()}
+        missing = [d.name for d in self.free if d.name not in checked]
+        if missing:
+            raise TunerError(f"No value was given for {', '.join(missing)}.")
+        return self.middle() | checked
+
+    def adjusted(
+        self,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        ranges: Mapping[str, Sequence[Any]] | None = None,
+        continuous: bool = False,
+    ) -> "Space":
+        """This space with some parameters fixed, others given new ranges, or no beta grid."""
+        changed: dict[str, Dimension] = {d.name: d for d in self.dimensions}
+        for name, bounds in (ranges or {}).items():
+            dimension = self[name]
+            if len(bounds) != 2 or (isinstance(dimension, Choice) and not dimension.numeric):
+                raise TunerError(f"A range for {name} needs a numeric parameter and two ends.")
+            if name in (fixed or {}):
+                raise TunerError(f"{name} is both fixed and given a range.")
+            changed[name] = dimension.between(*(float(dimension.check(end)) for end in bounds))
+        for name, given in (fixed or {}).items():
+            dimension = self[name]
+            if isinstance(dimension, Choice):
+                changed[name] = replace(dimension, values=(dimension.check(given),))
+            else:
+                changed[name] = dimension.between(dimension.check(given), dimension.check(given))
+        return Space(
+            tuple(
+                replace(d, grid=False) if continuous and isinstance(d, Beta) else d
+                for d in changed.values()
+            )
+        )
