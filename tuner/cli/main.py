@@ -1,0 +1,75 @@
+"""The `tuner` command: finds the subcommand, and turns errors and signals into exit statuses."""
+
+try:
+    import os
+    import sys
+    from importlib import import_module
+    from typing import Any
+
+    import click
+
+    from tuner import __version__
+    from tuner.cli.interrupts import interruptible
+    from tuner.errors import TunerError
+except KeyboardInterrupt:  # too early for `main` to catch
+    raise SystemExit(130) from None
+
+# In the order of the help page. A module is imported only when one of its commands is wanted.
+COMMANDS = {
+    "list": "tuner.cli.studies:list_",
+    "show": "tuner.cli.studies:show",
+    "export": "tuner.cli.studies:export",
+    "dashboard": "tuner.cli.studies:dashboard",
+    "data": "tuner.cli.data:data",
+}
+RESUMABLE = {"ga", "tpe", "random", "auto", "run"}
+
+
+class Mistake(click.ClickException):
+    exit_code = 2
+
+    def __init__(self, error: Exception) -> None:
+        from tuner.report.table import printable
+
+        super().__init__("\n".join(map(printable, str(error).split("\n"))))
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, attribute = COMMANDS[cmd_name].split(":")
+        return getattr(import_module(module), attribute)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TunerError as error:
+            raise Mistake(error) from error
+        except KeyboardInterrupt:  # Click would print "Aborted!" and exit with 1
+            ctx.exit(130)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="tuner", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Tune colour-texture descriptors, and measure them on held-out images.
+
+    Try it on rendered textures, with no download: tuner ga --dataset demo
+    """
+
+
+def main() -> None:
+    farewell = "Stopped."
+    if RESUMABLE.intersection(sys.argv[1:2]):
+        farewell += " Finished trials are stored; run the same command to go on from there."
+    with interruptible(farewell):
+        try:
+            cli(prog_name="tuner")
+        except OSError as error:  # such as a full disk behind stdout; Click handles a closed pipe
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails again
+            Mistake(error).show()
+            sys.exit(Mistake.exit_code)

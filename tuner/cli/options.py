@@ -1,0 +1,75 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from tuner.report.formats import FORMATS, choose_format
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """One decorator that adds `options` in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _check_output(ctx: click.Context, option: click.Parameter, output: str | None) -> str | None:
+    """Refuses an unusable pair of options before the work that they would waste."""
+    choose_format(ctx.params.get("format"), output)
+    return output
+
+
+storage_option = click.option(
+    "--storage",
+    metavar="PATH_OR_URL",
+    help="The store of studies. Default: $TUNER_STORAGE, else a SQLite file in this folder.",
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
+)
+jobs_option = click.option(
+    "--jobs", type=int, metavar="N", help="Threads to use. Default: one per core."
+)
+table_options = stacked(
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        is_eager=True,  # so that the check of --output sees it
+        help="The tables' format. Default: the one that the extension of --output names.",
+    ),
+    click.option(
+        "--output",
+        type=click.Path(dir_okay=False, readable=False),
+        metavar="PATH",
+        callback=_check_output,
+        help="Write the tables to this file.",
+    ),
+)
+dataset_options = stacked(
+    click.option(
+        "--dataset",
+        metavar="NAME_OR_PATH",
+        help="A name from `tuner data list`, a folder of class folders, or a manifest.",
+    ),
+    click.option(
+        "--data",
+        metavar="PATH",
+        help="Where a named dataset lies. Default: under $TUNER_DATA or the user's data folder.",
+    ),
+    click.option(
+        "--split-seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        metavar="N",
+        help="Seeds the split of data that comes without one.",
+    ),
+)

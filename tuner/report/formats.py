@@ -1,0 +1,174 @@
+"""Tables as CSV, Markdown, LaTeX, JSON, xlsx and MATLAB files. Text stays text in each."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tuner.errors import TunerError, unknown
+from tuner.files import replacing
+from tuner.report.latex import latex
+from tuner.report.table import Cell, Rounded, Table, plain, printable, shown
+
+EXTENSIONS = {
+    ".csv": "csv",
+    ".md": "md",
+    ".tex": "latex",
+    ".json": "json",
+    ".xlsx": "xlsx",
+    ".mat": "mat",
+}
+FORMATS = tuple(EXTENSIONS.values())
+BINARY_FORMATS = ("xlsx", "mat")
+
+FilePath = str | PathLike[str]
+
+
+def json_text(data: object) -> str:
+    """Records, plain data and NumPy values as ASCII JSON, in which NaN is null."""
+    encoded = msgspec.json.encode(data, enc_hook=lambda array: array.tolist())
+    return json.dumps(msgspec.json.decode(encoded), indent=2) + "\n"
+
+
+def _csv_cell(cell: Cell) -> str:
+    text = shown(plain(cell))
+    # A spreadsheet runs text that starts like a formula, even in quotes.
+    formula = isinstance(cell, str) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if formula else text
+
+
+def _csv(tables: Sequence[Table]) -> str:
+    rows: list[Sequence[Cell]] = []
+    for table in tables:
+        if rows:
+            rows.append([])
+        if len(tables) > 1:
+            rows.append([table.title])
+        if table.columns:
+            rows.append(table.headers())
+        rows += [*table.rows, *([f"Note: {note}"] for note in table.notes)]
+    width = max(map(len, rows), default=0)
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [*map(_csv_cell, row), *[""] * (width - len(row))] for row in rows
+    )
+    return buffer.getvalue()
+
+
+def _markdown_text(text: str) -> str:
+    # An underscore between two letters or digits is never markup.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def _markdown(table: Table) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(map(_markdown_text, cells))} |"
+
+    blocks = [f"### {_markdown_text(table.title)}"] if table.title else []
+    if table.columns or table.rows:
+        rule = ["---:" if right else "---" for right in table.numeric() or (False, False)]
+        blocks.append("\n".join(map(line, [table.headers() or ["", ""], rule, *table.texts()])))
+    blocks += [f"Note: {_markdown_text(note)}" for note in table.notes]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _sheet(book: Any, table: Table, number: int) -> None:
+    # Excel restricts a sheet's name, so the whole title goes in the first cell.
+    sheet = book.add_worksheet(re.sub(r"[^\w ,-]", "", f"{number} {table.title}")[:31].strip())
+    heading: list[Sequence[Cell]] = [[table.title]]
+    if table.groups:
+        heading.append([name if i == s[0] else "" for name, s in table.spans() for i in s])
+    if table.columns:
+        heading.append(table.columns)
+    bold = book.add_format({"bold": True})
+    rounded = {}
+    for row, cells in enumerate([*heading, *table.cells(), [], *([n] for n in table.notes)]):
+        for column, cell in enumerate(cells):
+            value, style = plain(cell), bold if row < len(heading) else None
+            if isinstance(cell, Rounded):
+                if cell.decimals not in rounded:
+                    pattern = f"{0:.{cell.decimals}f}"
+                    rounded[cell.decimals] = book.add_format({"num_format": pattern})
+                style = rounded[cell.decimals]
+            if value is not None and not isinstance(value, str) and math.isfinite(value):
+                sheet.write_number(row, column, value, style)
+            elif value:
+                # XlsxWriter takes a string of the form <r>...</r> for ready-made XML.
+                text = re.sub(r"^(?=<r>)", " ", shown(value))
+                sheet.write_string(row, column, text, style)
+    for column, width in enumerate(table.widths() if table.columns else (24, 60)):
+        sheet.set_column(column, column, width + 2)
+
+
+def _xlsx(tables: Sequence[Table]) -> bytes:
+    import xlsxwriter
+
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        for number, table in enumerate(tables, 1):
+            _sheet(book, table, number)
+    return buffer.getvalue()
+
+
+def _as_data(tables: Sequence[Table]) -> dict[str, Any]:
+    return {
+        "tables": [
+            {"title": t.title, "columns": t.headers(), "rows": t.values(), "notes": list(t.notes)}
+            for t in tables
+        ]
+    }
+
+
+def choose_format(format: str | None, path: FilePath | None) -> str:
+    """`format` if it is given, otherwise the one that the extension names; CSV with neither."""
+    if format is None and path is not None:
+        format = EXTENSIONS.get(Path(path).suffix.lower())
+        if format is None:
+            raise TunerError(
+                f"Cannot tell a format from the name {path}. "
+                f"End it in one of {', '.join(EXTENSIONS)}, or give --format."
+            )
+    if format is not None and format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if format in BINARY_FORMATS and path is None:
+        raise TunerError(f"The {format} format is binary: name a file for it with --output.")
+    return format or "csv"
+
+
+def render(tables: Table | Sequence[Table], format: str, *, data: object = None) -> str:
+    """`tables` in a text format. JSON holds `data` in their place, if there is any."""
+    tables = [tables] if isinstance(tables, Table) else tables
+    format = choose_format(format, None)
+    if format == "json":
+        return json_text(_as_data(tables) if data is None else data)
+    if format == "csv":
+        return _csv(tables)
+    return "\n".join(map(_markdown if format == "md" else latex, tables))
+
+
+def write(
+    tables: Table | Sequence[Table],
+    path: FilePath,
+    format: str | None = None,
+    *,
+    data: object = None,
+    variables: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes the file whole or not at all. A .mat file holds `variables` beside `tables`."""
+    tables = [tables] if isinstance(tables, Table) else tables
+    format = choose_format(format, path)
+    if format == "mat":
+        from tuner.report.matlab import mat_file
+
+        content = mat_file({**_as_data(tables), **(variables or {})})
+    else:
+        content = _xlsx(tables) if format == "xlsx" else render(tables, format, data=data).encode()
+    with replacing(path) as file:
+        file.write(content)

@@ -1,0 +1,110 @@
+"""A table as LaTeX that needs booktabs and nothing else. The source is pure ASCII."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from tuner.report.table import Table, printable
+
+LINE_CHARACTERS = 78  # about what \footnotesize fits on the article class's line
+
+_SYMBOLS = {
+    **{char: f"\\{char}" for char in "#$%&_{}"},
+    # Braces keep these from forming ligatures, or arguments of the `\\` before them.
+    **{char: f"{{{char}}}" for char in "[]*-'`"},
+    **{char: f"${char}$" for char in "<>|"},
+    '"': r"\texttt{\char34}",
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "\N{NO-BREAK SPACE}": "~",
+    "\N{EN DASH}": "{--}",
+    "\N{EM DASH}": "{---}",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "{'}",
+    "\N{MINUS SIGN}": "$-$",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{LATIN SMALL LETTER DOTLESS I}": r"{\i}",
+    "±": r"$\pm$",
+    "°": r"$^\circ$",
+    "β": r"$\beta$",
+    "µ": r"$\mu$",
+    **{
+        char: f"{{\\{name}}}"
+        for char, name in zip(
+            "ßæÆœŒøØłŁ", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"], strict=True
+        )
+    },
+}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
+        "`'^~=u.\"rHvdc",
+        strict=True,
+    )
+)
+
+
+def _character(char: str) -> str:
+    if char in _SYMBOLS or char.isascii():
+        return _SYMBOLS.get(char, char)
+    letter, *marks = unicodedata.normalize("NFD", char)
+    if not (letter.isascii() and letter.isalpha() and set(marks) <= set(_ACCENTS)):
+        return f"{{[}}U+{ord(char):04X}{{]}}"  # pdflatex's standard fonts have no such glyph
+    for mark in marks:
+        letter = f"\\{_ACCENTS[mark]}{{{letter}}}"
+    return letter
+
+
+def escaped(text: str) -> str:
+    return "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
+
+
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _headings(table: Table, panel: list[int]) -> Iterator[str]:
+    spans = [(name, span) for name, span in table.spans() if span[0] in panel]
+    yield _row(
+        rf"\multicolumn{{{len(span)}}}{{c}}{{{escaped(name)}}}" if name else ""
+        for name, span in spans
+    )
+    yield " ".join(
+        rf"\cmidrule(lr){{{panel.index(span[0]) + 1}-{panel.index(span[-1]) + 1}}}"
+        for name, span in spans
+        if name
+    )
+
+
+def _tabular(table: Table, panel: list[int], layout: str) -> Iterator[str]:
+    yield rf"\begin{{tabular}}{{{layout}}}"
+    yield r"\toprule"
+    if table.groups:
+        yield from _headings(table, panel)
+    if table.columns:
+        yield _row(escaped(table.columns[i]) for i in panel)
+        yield r"\midrule"
+    for number, (texts, values) in enumerate(zip(table.texts(), table.values(), strict=True)):
+        if number in table.rules:
+            yield r"\midrule"
+        yield _row(
+            escaped(texts[i]) if isinstance(values[i], str) else texts[i].replace("-", "$-$")
+            for i in panel
+        )
+    yield r"\bottomrule"
+    yield r"\end{tabular}\par\smallskip"
+
+
+def latex(table: Table) -> str:
+    """A `table` float. Columns that would leave the page continue in a tabular below."""
+    lines = [r"% \usepackage{booktabs}", r"\begin{table}[htbp]", r"\centering"]
+    if table.title:
+        lines.append(rf"\caption{{{escaped(table.title)}}}")
+    lines.append(r"\smallskip\footnotesize")
+    if table.columns:
+        numeric = table.numeric()
+        for panel in table.panels(LINE_CHARACTERS):
+            lines += _tabular(table, panel, "".join("r" if numeric[i] else "l" for i in panel))
+    elif table.rows:
+        lines += _tabular(table, [0, 1], r"lp{0.65\linewidth}")
+    lines += [r"\raggedright", *(escaped(note) + r"\par" for note in table.notes)]
+    return "\n".join([*lines, r"\end{table}", ""])

@@ -1,0 +1,35 @@
+"""How the parts of a record are named and rounded, in every table alike."""
+
+from collections import Counter
+
+from tuner.records import StudyRecord
+from tuner.report.table import Rounded
+from tuner.space import Beta, Levels
+
+
+def dataset_label(name: str, synthetic: bool) -> str:
+    return f"{name} (synthetic)" if synthetic and "synthetic" not in name else name
+
+
+def interval_text(interval: tuple[float, float] | None) -> str | None:
+    return None if interval is None else f"[{interval[0]:z.2f}, {interval[1]:z.2f}]"
+
+
+def tuning_score(record: StudyRecord) -> Rounded:
+    return Rounded(record.tuning_score, 2 if record.settings.objective == "accuracy" else 4)
+
+
+def block_columns(record: StudyRecord) -> dict[str, dict[str, str]]:
+    """Per block, column heading -> the parameter there. Shared parameters are in no column."""
+    users = Counter(name for b in record.blocks for name in {*b.parameters, b.weight})
+    columns: dict[str, dict[str, str]] = {}
+    for block in record.blocks:
+        own = columns[block.name] = {}
+        for name in block.parameters:
+            if users[name] == 1 and name not in ("q", block.weight):
+                dimension = record.space[name]
+                if isinstance(dimension, Beta | Levels):
+                    own.setdefault("Beta" if isinstance(dimension, Beta) else "Bins", name)
+        if block.weight:
+            own["Weight"] = block.weight
+    return columns
