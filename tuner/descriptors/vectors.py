@@ -1,0 +1,70 @@
+"""Feature vectors in sparse rows: at large Q, most bins of a histogram are empty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Vectors:
+    """Row i is `values[starts[i]:stops[i]] / totals[i]` in those `bins`, and zero elsewhere.
+
+    Values are uint16 counts that sum to their total (the fast path), or any float32. A row that
+    has negative values lists every bin.
+    """
+
+    width: int
+    starts: np.ndarray
+    stops: np.ndarray
+    totals: np.ndarray
+    bins: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def nbytes(self) -> int:
+        return self.bins.nbytes + self.values.nbytes + 3 * self.starts.nbytes
+
+    @classmethod
+    def from_dense(cls, rows: np.ndarray, *, sparse: bool = False) -> Self:
+        """From (rows, width) reals. `sparse` drops the zeros, and is for values never negative."""
+        count, width = rows.shape
+        index = np.flatnonzero(rows) if sparse else np.arange(rows.size)
+        ends = np.searchsorted(index, np.arange(count + 1) * width)
+        bins = (index % width).astype(np.uint16 if width <= 2**16 else np.uint32)
+        values = rows.ravel()[index].astype(np.float32)
+        return cls(width, ends[:-1], ends[1:], np.ones(count), bins, values)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The parts' rows, one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        sizes = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
+        shifts = np.repeat(sizes, [len(part) for part in parts])
+        return cls(
+            max(part.width for part in parts),
+            np.concatenate([part.starts for part in parts]) + shifts,
+            np.concatenate([part.stops for part in parts]) + shifts,
+            np.concatenate([part.totals for part in parts]),
+            np.concatenate([part.bins for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    def take(self, rows: slice | np.ndarray) -> Self:
+        """Some rows, which share this one's values."""
+        return replace(
+            self, starts=self.starts[rows], stops=self.stops[rows], totals=self.totals[rows]
+        )
+
+    def dense(self) -> np.ndarray:
+        """(rows, width) float64."""
+        out = np.zeros((len(self), self.width))
+        for row, start, stop in zip(out, self.starts, self.stops, strict=True):
+            row[self.bins[start:stop]] = self.values[start:stop]
+        out /= self.totals[:, None]
+        return out

@@ -1,0 +1,59 @@
+"""Uniform local binary patterns. A neighbour within 1e-9 of the centre counts as not below it."""
+
+from typing import Any
+
+import numpy as np
+
+from tuner.kernels.compiling import helper
+from tuner.kernels.exact import ZERO, Pattern, exact_differences
+from tuner.kernels.lanes import (
+    LANES,
+    bits,
+    convert,
+    fma,
+    greater,
+    lesser,
+    load,
+    lowest_bit,
+    magnitude,
+    splat,
+    store,
+    where,
+)
+from tuner.kernels.sigmoid import SAMPLING_ERROR, Coder
+
+
+@helper
+def binary_codes(
+    pattern: Pattern, coder: Coder, differences: np.ndarray, contrast: Any, shift: Any,
+    y: int, x: int, column: int, valid: int,
+) -> None:  # fmt: skip
+    """u2 bins for the pixels from (y, x); `shift` is each pixel minus its threshold.
+
+    A run of k ones that starts at point p has bin (k - 1) P + p. The last three bins are all
+    zeros, all ones, and the patterns that are not uniform.
+    """
+    size = pattern.ring_size
+    noise = fma(contrast + magnitude(shift), 4 * SAMPLING_ERROR, 2 * ZERO * pattern.divisor)
+    smallest = noise
+    for p in range(size):
+        difference = load(differences, p * LANES) + shift
+        store(differences, p * LANES, difference)
+        smallest = lesser(smallest, where(difference != 0, magnitude(difference), noise))
+    doubtful = bits(smallest < noise) & valid
+    while doubtful:
+        lane = lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        exact_differences(pattern, y, x + lane, coder.exact[0])
+        for p in range(size):
+            differences[p * LANES + lane] = coder.exact[0, p] + ZERO
+
+    ones = runs = start = splat(0)
+    previous = where(load(differences, (size - 1) * LANES) < 0, 0, 1)
+    for p in range(size):
+        bit = where(load(differences, p * LANES) < 0, 0, 1)
+        begins = greater(bit - previous, 0)
+        ones, runs, start, previous = ones + bit, runs + begins, fma(begins, p, start), bit
+    rest = size * (size - 1)
+    code = where(runs > 0, fma(ones - 1, size, start), previous + rest)
+    store(coder.codes, column, convert(where(runs > 1, rest + 2, code), np.uint16))

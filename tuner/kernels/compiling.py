@@ -1,0 +1,86 @@
+"""How kernels are compiled, and cached between runs."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.core.caching import FunctionCache
+
+from tuner.progress import Progress
+
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+
+
+class _PackageCache(FunctionCache):
+    """numba's cache sees edits to a kernel's own file only, not to the helpers that it calls."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return (*super()._index_key(sig, codegen), _SOURCES)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first import every lowering that it has, which only compiling needs.
+        numba.core.runtime.rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # A full disk costs the next run a compilation, and no more.
+            super().save_overload(sig, data)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """An entry point: serial, without the GIL, and cached wherever a folder is writable."""
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):
+        compiled._cache = _PackageCache(function)
+    return compiled
+
+
+def _internal(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    # These allocate nothing, so their arrays need no reference counts.
+    return numba.njit(
+        _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
+
+
+helper = _internal()
+inlined = _internal(forceinline=True)
+
+
+@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def zeros(size: int, dtype: Any) -> Any:
+    """Scratch space that starts on a cache line."""
+    array = np.empty(size + 64, dtype)
+    for index in range(size + 64):
+        array[np.uintp(index)] = 0
+    start = (-np.intp(array.ctypes.data) & 63) // array.itemsize
+    return array[start : start + size]
+
+
+@contextmanager
+def announcing(progress: Progress) -> Iterator[None]:
+    """Reports any compilation inside the block as a stage of its own."""
+    stage = "Compiling kernels (once)"
+
+    class Listener(event.Listener):
+        depth = 0
+
+        def on_start(self, _: Any) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                progress(stage, 0, 1)
+
+        def on_end(self, _: Any) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                progress(stage, 1, 1)
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,242 @@
+"""A SIMD vector type for numba, so that hot loops are vectorised by construction.
+
+A `Lanes` value is an LLVM vector, which LLVM maps on to AVX-512, AVX2, SSE or NEON registers.
+Arithmetic and comparisons work lane by lane, and a scalar operand stands for itself in every lane.
+Indices count elements from the start of a contiguous array, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 32
+_INT32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+MASK, SINGLE = Lanes(types.boolean), Lanes(types.float32)
+
+
+def _constant(like: Any, value: float) -> ir.Constant:
+    return ir.Constant(like, [value] * LANES)
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    """`value` as a vector; a scalar is cast and repeated."""
+    if isinstance(given, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, given, lanes.dtype)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, _constant(ir.VectorType(_INT32, LANES), 0))
+
+
+def _common(*operands: Any) -> Lanes | None:
+    """The one vector type among the operands, masks apart."""
+    vectors = {operand for operand in operands if isinstance(operand, Lanes)} - {MASK}
+    return vectors.pop() if len(vectors) == 1 else None
+
+
+def _lowering(build: Callable[..., Any]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _common(*signature.args) or signature.return_type
+        pairs = zip(args, signature.args, strict=True)
+        return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+
+    return lower
+
+
+def _is_real(vector: Any) -> bool:
+    return not isinstance(vector.type.element, ir.IntType)
+
+
+def _llvm(builder: Any, name: str, *args: Any) -> Any:
+    vector = args[0].type
+    signature = ir.FunctionType(vector, [vector] * len(args))
+    full_name = f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
+
+
+def _define(functions: tuple[Any, ...], build: Callable[..., Any], result: Any = None) -> None:
+    """Makes each two-operand function work on vectors."""
+    for function in functions:
+        type_callable(function)(lambda _: lambda a, b: _common(a, b) and (result or _common(a, b)))
+        for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+            lower_builtin(function, *operands)(_lowering(build))
+
+
+_define(
+    (operator.add, operator.iadd), lambda ir, a, b: (ir.fadd if _is_real(a) else ir.add)(a, b)
+)
+_define((operator.sub,), lambda ir, a, b: ir.fsub(a, b))
+_define((operator.mul,), lambda ir, a, b: ir.fmul(a, b))
+_define((operator.truediv,), lambda ir, a, b: ir.fdiv(a, b))
+_define((operator.lt,), lambda ir, a, b: ir.fcmp_ordered("<", a, b), MASK)
+_define((operator.gt,), lambda ir, a, b: ir.fcmp_ordered(">", a, b), MASK)
+_define(
+    (operator.ne,),
+    lambda ir, a, b: (ir.fcmp_unordered if _is_real(a) else ir.icmp_unsigned)("!=", a, b),
+    MASK,
+)
+
+
+def _lanewise(build: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
+    return (_common(*operands) or SINGLE)(*operands), _lowering(build)
+
+
+def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    # Not llvm.minnum, whose NaN rule takes three instructions on x86.
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A float32 vector with `value` in every lane."""
+    return _lanewise(lambda _, vector: vector, value)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the processor can."""
+    return _lanewise(lambda builder, *args: _llvm(builder, "fmuladd", *args), a, b, c)
+
+
+@intrinsic
+def magnitude(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _llvm(builder, "fabs", a), a)
+
+
+@intrinsic
+def floor(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _llvm(builder, "floor", a), a)
+
+
+@intrinsic
+def with_sign(_: Any, a: Any, sign: Any) -> Any:
+    return _lanewise(lambda builder, *args: _llvm(builder, "copysign", *args), a, sign)
+
+
+@intrinsic
+def lesser(_: Any, a: Any, b: Any) -> Any:
+    """The minimum, or `b` where `a` is NaN."""
+    return _lanewise(lambda builder, a, b: _pick(builder, "<", a, b), a, b)
+
+
+@intrinsic
+def greater(_: Any, a: Any, b: Any) -> Any:
+    """The maximum, or `b` where `a` is NaN."""
+    return _lanewise(lambda builder, a, b: _pick(builder, ">", a, b), a, b)
+
+
+@intrinsic
+def excess(_: Any, a: Any, b: Any) -> Any:
+    """max(a - b, 0), for reals or unsigned integers."""
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        if _is_real(a):
+            return _pick(builder, ">", builder.fsub(a, b), _constant(a.type, 0))
+        return _llvm(builder, "usub.sat", a, b)
+
+    return _lanewise(build, a, b)
+
+
+@intrinsic
+def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda builder, *args: builder.select(*args), mask, a, b)
+
+
+@intrinsic
+def low_bits_as_exponent(_: Any, a: Any) -> Any:
+    """The float32 whose exponent field is the low bits of `a`'s mantissa."""
+
+    def build(builder: Any, a: Any) -> Any:
+        bits = builder.bitcast(a, ir.VectorType(_INT32, LANES))
+        return builder.bitcast(builder.shl(bits, _constant(bits.type, 23)), a.type)
+
+    return _lanewise(build, a)
+
+
+@intrinsic
+def convert(_: Any, a: Any, to: Any) -> Any:
+    """A real vector as another real type, or truncated to an unsigned type that holds it."""
+    result = Lanes(to.dtype)
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        target = context.get_value_type(result)
+        if isinstance(result.dtype, types.Integer):
+            return builder.trunc(builder.fptosi(args[0], ir.VectorType(_INT32, LANES)), target)
+        widening = result.dtype.bitwidth > a.dtype.bitwidth
+        return (builder.fpext if widening else builder.fptrunc)(args[0], target)
+
+    return result(a, to), lower
+
+
+@intrinsic
+def bits(_: Any, mask: Any) -> Any:
+    """An integer whose bit i is lane i of the mask."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), lower
+
+
+@intrinsic
+def lowest_bit(_: Any, number: Any) -> Any:
+    """The position of the lowest set bit."""
+    return number(number), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, int]:
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, args[0]).data
+    element = builder.gep(data, [context.cast(builder, args[1], index, types.intp)], inbounds=True)
+    vector = context.get_value_type(Lanes(array.dtype))
+    return builder.bitcast(element, vector.as_pointer()), array.dtype.bitwidth // 8
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, alignment = _pointer(context, builder, signature, args)
+        return builder.load(pointer, align=alignment)
+
+    return Lanes(array.dtype)(array, index), lower
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _spread(context, builder, args[2], value, Lanes(array.dtype))
+        builder.store(vector, *_pointer(context, builder, signature, args))
+
+    return types.none(array, index, value), lower
+
+
+@intrinsic
+def at(_: Any, array: Any, index: Any) -> Any:
+    """One element, without numba's test for a negative index."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, _ = _pointer(context, builder, signature, args)
+        element = context.get_value_type(array.dtype)
+        return builder.load(builder.bitcast(pointer, element.as_pointer()))
+
+    return array.dtype(array, index), lower
