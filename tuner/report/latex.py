@@ -1,11 +1,11 @@
 """A table as LaTeX that needs booktabs and nothing else. The source is pure ASCII."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tuner.report.table import Table, printable
 
-LINE_CHARACTERS = 78  # about what \footnotesize fits on the article class's line
+LINE_CHARACTERS = 82  # about what \footnotesize fits on the article class's line
 
 _SYMBOLS = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
@@ -49,7 +49,7 @@ def _character(char: str) -> str:
     letter, *marks = unicodedata.normalize("NFD", char)
     if not (letter.isascii() and letter.isalpha() and set(marks) <= set(_ACCENTS)):
         return f"{{[}}U+{ord(char):04X}{{]}}"  # pdflatex's standard fonts have no such glyph
-    for mark in marks:
+    for mark in reversed(marks):  # TeX can set an accent above only on a bare letter
         letter = f"\\{_ACCENTS[mark]}{{{letter}}}"
     return letter
 
@@ -94,17 +94,27 @@ def _tabular(table: Table, panel: list[int], layout: str) -> Iterator[str]:
     yield r"\end{tabular}\par\smallskip"
 
 
+def _float(caption: str, tabular: Iterable[str], notes: Sequence[str]) -> Iterator[str]:
+    yield r"\begin{table}[htbp]"
+    yield r"\centering"
+    if caption:
+        yield rf"\caption{{{escaped(caption)}}}"
+    yield r"\smallskip\footnotesize"
+    yield from tabular
+    yield from (escaped(note) + r"\par" for note in notes)
+    yield r"\end{table}"
+
+
 def latex(table: Table) -> str:
-    """A `table` float. Columns that would leave the page continue in a tabular below."""
-    lines = [r"% \usepackage{booktabs}", r"\begin{table}[htbp]", r"\centering"]
-    if table.title:
-        lines.append(rf"\caption{{{escaped(table.title)}}}")
-    lines.append(r"\smallskip\footnotesize")
+    """A `table` float. Columns that would leave the page continue in another."""
+    lines = [r"% \usepackage{booktabs}"]
     if table.columns:
         numeric = table.numeric()
-        for panel in table.panels(LINE_CHARACTERS):
-            lines += _tabular(table, panel, "".join("r" if numeric[i] else "l" for i in panel))
-    elif table.rows:
-        lines += _tabular(table, [0, 1], r"lp{0.65\linewidth}")
-    lines += [r"\raggedright", *(escaped(note) + r"\par" for note in table.notes)]
-    return "\n".join([*lines, r"\end{table}", ""])
+        for number, panel in enumerate(table.panels(LINE_CHARACTERS)):
+            layout = "".join("r" if numeric[i] else "l" for i in panel)
+            caption = f"{table.title} (continued)" if number else table.title
+            lines += _float(caption, _tabular(table, panel, layout), table.notes)
+    else:
+        labelled = _tabular(table, [0, 1], r"lp{0.6\linewidth}") if table.rows else ()
+        lines += _float(table.title, labelled, table.notes)
+    return "\n".join(lines) + "\n"

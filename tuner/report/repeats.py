@@ -46,9 +46,8 @@ def _spread(values: Sequence[Value | None], log: bool = False) -> Spread | None:
 
 def _set_up(record: StudyRecord) -> object:
     """Everything that repeats have in common."""
-    data = record.data
-    settings = replace(record.settings, seed=0, search_seed=0)
-    return settings, record.space, data.name, data.synthetic, data.classes, data.samples
+    data = replace(record.data, tuning_set=(), fingerprint={}, notes=())  # these follow the draw
+    return replace(record.settings, seed=0, search_seed=0), record.space, data
 
 
 def repeats_statistics(records: Sequence[StudyRecord]) -> Repeats | None:

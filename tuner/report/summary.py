@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table, shown
-from tuner.report.wording import block_columns, dataset_label, interval_text, tuning_score
+from tuner.report.wording import (
+    block_columns,
+    column_headings,
+    dataset_label,
+    interval_text,
+    tuning_score,
+)
 from tuner.space import is_fixed
 
 __all__ = [
@@ -83,7 +89,7 @@ def _blocks(record: StudyRecord) -> Table:
     dropped = [b.name for b in record.blocks if b.weight and params[b.weight] == 0]
     kept = [block for block in record.blocks if block.name not in dropped]
     kept.sort(key=lambda block: -record.contributions.get(block.name, 0))
-    headings = list(dict.fromkeys(kind for block in kept for kind in kinds[block.name]))
+    headings = column_headings(kinds[block.name] for block in kept)
     rows: list[list[Cell]] = [
         [block.name, *(params.get(kinds[block.name].get(kind, "")) for kind in headings)]
         for block in kept

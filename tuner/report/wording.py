@@ -1,6 +1,7 @@
 """How the parts of a record are named and rounded, in every table alike."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from tuner.records import StudyRecord
 from tuner.report.table import Rounded
@@ -17,6 +18,11 @@ def interval_text(interval: tuple[float, float] | None) -> str | None:
 
 def tuning_score(record: StudyRecord) -> Rounded:
     return Rounded(record.tuning_score, 2 if record.settings.objective == "accuracy" else 4)
+
+
+def column_headings(blocks: Iterable[Mapping[str, str]]) -> list[str]:
+    """The headings that these values of `block_columns` use."""
+    return sorted({heading for columns in blocks for heading in columns})
 
 
 def block_columns(record: StudyRecord) -> dict[str, dict[str, str]]:
