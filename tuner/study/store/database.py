@@ -1,0 +1,90 @@
+"""What the store needs of a database."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DBAPIError
+
+from tuner.errors import StoreError
+
+
+class MissingStore(StoreError):
+    """Nothing has been stored at this location."""
+
+
+def lock_key(name: str) -> bytes:
+    """Eight bytes that stand for a study's name, whatever characters it has."""
+    return hashlib.sha256(name.encode()).digest()[:8]
+
+
+class Database(ABC):
+    display: str  # the location, with no password
+
+    @property
+    @abstractmethod
+    def read_only_url(self) -> str:
+        """A URL through which nothing can be changed. It may hold a password."""
+
+    @abstractmethod
+    def _connect(self, write: bool) -> Connection: ...
+
+    @abstractmethod
+    def _begin(self, connection: Connection, write: bool) -> None:
+        """Starts a transaction. A reading one sees a single snapshot."""
+
+    @abstractmethod
+    def _advice(self, error: BaseException) -> str:
+        """A sentence on what to do about an error of the driver."""
+
+    @abstractmethod
+    def creating(self, connection: Connection) -> AbstractContextManager[None]:
+        """A writing transaction that only one creator of the tables is in at a time."""
+
+    @abstractmethod
+    def locked(self, connection: Connection, name: str) -> AbstractContextManager[None]:
+        """Holds a study's lock, which dies with its holder, or raises `in_use`."""
+
+    @abstractmethod
+    def saving(self, connection: Connection) -> AbstractContextManager[None]:
+        """Surrounds all the transactions of a writer that has been accepted."""
+
+    def tables(self, connection: Connection) -> set[str]:
+        return set(inspect(connection).get_table_names())
+
+    def connect(self, *, write: bool = False) -> Connection:
+        with self.explained():
+            return self._connect(write)
+
+    @contextmanager
+    def transaction(self, connection: Connection, *, write: bool = False) -> Iterator[None]:
+        with self.explained(), connection.begin():
+            self._begin(connection, write)
+            yield
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            # Only the driver's words: SQLAlchemy's own add the whole statement and its values.
+            cause = error.orig or error
+            reason = str(cause).strip().partition("\n")[0]
+            raise self.unusable(reason, self._advice(cause)) from cause
+
+    def unusable(self, reason: str, advice: str) -> StoreError:
+        return StoreError(f"Cannot use the store {self.display}: {reason}. {advice}")
+
+    def missing(self) -> MissingStore:
+        return MissingStore(
+            f"There is no store at {self.display}. Run a study first, or name another store "
+            "with --storage or $TUNER_STORAGE."
+        )
+
+    def in_use(self, name: str) -> StoreError:
+        return StoreError(
+            f"The study {name!r} in {self.display} is already being run. "
+            "Wait for that run, or give this one another name with --study."
+        )

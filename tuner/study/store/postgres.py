@@ -1,0 +1,82 @@
+"""A store in a PostgreSQL database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from sqlalchemy import URL, BigInteger, Connection, NullPool, create_engine, func, literal, select
+
+from tuner.errors import StoreError
+from tuner.study.store import schema
+from tuner.study.store.database import Database, lock_key
+
+CREATION_LOCK = (0x74756E65, 0)  # two-part keys never meet the studies' one-part keys
+# Without these, a server that vanishes is waited for during a quarter of an hour or more.
+TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
+ADVICE = "Check the server and the URL, then run the command again. Saved trials are kept."
+
+
+class PostgresServer(Database):
+    def __init__(self, url: URL) -> None:
+        query = {key: value for key, value in url.query.items() if "password" not in key.lower()}
+        shown = URL.create(
+            "postgresql", url.username, None, url.host, url.port, url.database, query
+        )
+        self.display = shown.render_as_string()
+        self._url = url.set(drivername="postgresql+psycopg", query=TIMEOUTS | dict(url.query))
+        try:
+            self._engine = create_engine(self._url, poolclass=NullPool)
+        except ImportError as error:
+            raise self.unusable(
+                "PostgreSQL needs psycopg 3", "Install it with: pip install 'psycopg[binary]'"
+            ) from error
+
+    @property
+    def read_only_url(self) -> str:
+        given = self._url.normalized_query.get("options", ())
+        options = " ".join([*given, "-c default_transaction_read_only=on"])
+        url = self._url.update_query_dict({"options": options})
+        return url.render_as_string(hide_password=False)
+
+    def _connect(self, write: bool) -> Connection:
+        return self._engine.connect()
+
+    def _begin(self, connection: Connection, write: bool) -> None:
+        # SQLAlchemy would connect again in silence, and the new session would have no lock.
+        if connection.invalidated:
+            raise self.unusable("the connection was lost, and the study's lock with it", ADVICE)
+        if not write:
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def _advice(self, error: BaseException) -> str:
+        return ADVICE
+
+    def tables(self, connection: Connection) -> set[str]:
+        """Leaves out other applications' tables, since a server's database is often shared."""
+        return super().tables(connection) & set(schema.metadata.tables)
+
+    @contextmanager
+    def creating(self, connection: Connection) -> Iterator[None]:
+        with self.transaction(connection, write=True):
+            connection.execute(select(func.pg_advisory_xact_lock(*CREATION_LOCK)))
+            yield
+
+    @contextmanager
+    def locked(self, connection: Connection, name: str) -> Iterator[None]:
+        """The lock belongs to the connection that writes, so no write can outlive it."""
+        key = literal(int.from_bytes(lock_key(name), signed=True), BigInteger)
+        with self.transaction(connection):
+            if not connection.scalar(select(func.pg_try_advisory_lock(key))):
+                raise self.in_use(name)
+            # So that the server frees the lock in a minute or so if this machine vanishes.
+            connection.exec_driver_sql(
+                "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5"
+            )
+        try:
+            yield
+        finally:
+            # Closing frees it too, but the next writer could arrive before the server notices.
+            with suppress(StoreError), self.transaction(connection):
+                connection.execute(select(func.pg_advisory_unlock(key)))
+
+    def saving(self, connection: Connection) -> nullcontext[None]:
+        return nullcontext()

@@ -1,0 +1,134 @@
+"""Opens a store, reads its studies, and lets one writer at a time add to each."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+
+from sqlalchemy import Connection
+
+from tuner.errors import StoreError, unknown
+from tuner.records import StudyRecord, Trial
+from tuner.study.store import schema
+from tuner.study.store.database import Database
+from tuner.study.store.location import locate
+from tuner.study.store.study_rows import create_study, read_entries, read_record, write_record
+from tuner.study.store.trial_rows import append_trials, read_trials
+
+
+class Writer:
+    """The holder of one study's lock. `record` is what is stored, or None for a new study."""
+
+    def __init__(self, database: Database, connection: Connection, name: str) -> None:
+        self._database, self._connection, self._name = database, connection, name
+        with database.transaction(connection):
+            entry = read_entries(connection).get(name)
+            self.record = read_record(connection, name, entry) if entry else None
+        self._study = entry.id if entry else None
+
+    def save(self, record: StudyRecord, trials: Sequence[Trial] = ()) -> None:
+        """Replaces the record and appends finished trials: all of it, or none."""
+        connection = self._connection
+        with self._database.transaction(connection, write=True):
+            study = create_study(connection, self._name) if self._study is None else self._study
+            write_record(connection, study, record)
+            if trials:
+                append_trials(connection, study, record.space, trials)
+        self._study, self.record = study, record
+
+
+class Store:
+    """Each read sees the store as it is at that moment, also while studies run."""
+
+    def __init__(self, database: Database, write: bool) -> None:
+        self._database, self._write = database, write
+        self.display = database.display
+
+    @property
+    def read_only_url(self) -> str:
+        """For optuna-dashboard. It may hold a password, so never show it."""
+        return self._database.read_only_url
+
+    def names(self) -> list[str]:
+        """Our studies, oldest first."""
+        with self._reading() as connection:
+            return [name for name, entry in read_entries(connection).items() if entry.format]
+
+    def records(self) -> list[StudyRecord]:
+        with self._reading() as connection:
+            entries = read_entries(connection).items()
+            return [read_record(connection, name, entry) for name, entry in entries if entry.format]
+
+    def record(self, name: str) -> StudyRecord:
+        with self._reading() as connection:
+            return self._find(connection, name)[1]
+
+    def trials(self, name: str) -> list[Trial]:
+        with self._reading() as connection:
+            study, record = self._find(connection, name)
+            return read_trials(connection, study, record.space)
+
+    @contextmanager
+    def writer(self, name: str) -> Iterator[Writer]:
+        """Takes the study's lock at once, or raises StoreError."""
+        if not self._write:
+            raise StoreError(f"The store {self.display} was opened for reading only.")
+        if not (name.strip() and name.isprintable() and len(name) <= schema.MAX_NAME):
+            raise StoreError(
+                f"A study's name needs 1 to {schema.MAX_NAME} printable characters, "
+                f"unlike {name[:80]!r}."
+            )
+        database = self._database
+        with database.connect(write=True) as connection, database.locked(connection, name):
+            writer = Writer(database, connection, name)
+            with database.saving(connection):
+                yield writer
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with self._database.connect() as connection, self._database.transaction(connection):
+            yield connection
+
+    def _find(self, connection: Connection, name: str) -> tuple[int, StudyRecord]:
+        entries = read_entries(connection)
+        if name not in entries:
+            ours = (known for known, entry in entries.items() if entry.format)
+            raise StoreError(f"{unknown('study', name, ours)} The store is {self.display}.")
+        return entries[name].id, read_record(connection, name, entries[name])
+
+
+def _has_tables(database: Database, connection: Connection) -> bool:
+    """False for an empty database. One that holds anything but Optuna's tables is refused."""
+    tables = database.tables(connection)
+    if not tables:
+        return False
+    if not {"studies", "version_info", "alembic_version"} <= tables:
+        raise database.unusable(
+            "it is a database, but not Optuna's", "Name another store with --storage."
+        )
+    if (revision := schema.revision(connection)) != schema.REVISION:
+        raise database.unusable(
+            f"its Optuna schema is version {revision!r}, not {schema.REVISION!r}",
+            "Upgrade tuner for a newer schema, or run `optuna storage upgrade` for an older one.",
+        )
+    return True
+
+
+@contextmanager
+def open_store(
+    storage: str | PathLike[str] | None = None, *, write: bool = False
+) -> Iterator[Store]:
+    """The store at a path, a sqlite:/// URL or a postgresql:// URL.
+
+    The default is $TUNER_STORAGE, else tuner.db in the working folder. Only `write` creates it.
+    """
+    database = locate(storage)
+    with database.connect(write=write) as connection:
+        with database.transaction(connection):
+            exists = _has_tables(database, connection)
+        if not exists:
+            if not write:
+                raise database.missing()
+            with database.creating(connection):
+                if not _has_tables(database, connection):  # another process may have won
+                    schema.create(connection)
+    yield Store(database, write)

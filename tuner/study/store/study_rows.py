@@ -1,0 +1,104 @@
+"""A study's own rows: its name, its record, and a summary for the dashboard."""
+
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, Table, and_, bindparam, select
+
+from tuner.errors import StoreError
+from tuner.records import StudyRecord
+from tuner.study.store.schema import (
+    studies,
+    study_directions,
+    study_system_attributes,
+    study_user_attributes,
+)
+
+FORMAT = 1
+FORMAT_KEY = "tuner:format"
+RECORD_KEY = "tuner:record"
+
+_system = study_system_attributes.c
+_REPLACE_RECORD = (
+    study_system_attributes.update()
+    .where(_system.study_id == bindparam("study"), _system.key == RECORD_KEY)
+    .values(value_json=bindparam("text"))
+)
+_user = study_user_attributes.c
+_READ_SUMMARY = select(_user.key, _user.value_json).where(_user.study_id == bindparam("study"))
+
+
+class Entry(NamedTuple):
+    id: int
+    format: str | None  # None for a study that is not ours
+
+
+def read_entries(connection: Connection) -> dict[str, Entry]:
+    """Every study in the store by name, oldest first."""
+    marked = and_(_system.study_id == studies.c.study_id, _system.key == FORMAT_KEY)
+    query = select(studies.c.study_name, studies.c.study_id, _system.value_json)
+    query = query.outerjoin(study_system_attributes, marked).order_by(studies.c.study_id)
+    return {name: Entry(key, version) for name, key, version in connection.execute(query)}
+
+
+def read_record(connection: Connection, name: str, entry: Entry) -> StudyRecord:
+    if entry.format is None:
+        raise StoreError(
+            f"{name!r} is someone else's Optuna study, not one of tuner's. Use another name."
+        )
+    if entry.format != str(FORMAT):
+        raise StoreError(
+            f"The study {name!r} was stored by a newer version of tuner, in format "
+            f"{entry.format}; this version reads format {FORMAT}. Upgrade tuner."
+        )
+    query = select(_system.value_json).where(
+        _system.study_id == entry.id, _system.key == RECORD_KEY
+    )
+    try:
+        record = msgspec.convert(json.loads(connection.scalar(query) or ""), StudyRecord)
+    except ValueError as error:
+        raise StoreError(f"The record of the study {name!r} is damaged: {error}.") from error
+    return msgspec.structs.replace(record, study=name)  # Optuna can copy a study to a new name
+
+
+def _add_attributes(
+    connection: Connection, table: Table, study: int, texts: dict[str, str]
+) -> None:
+    rows = [{"study_id": study, "key": key, "value_json": text} for key, text in texts.items()]
+    connection.execute(table.insert(), rows)
+
+
+def create_study(connection: Connection, name: str) -> int:
+    study: int = connection.execute(studies.insert(), {"study_name": name}).inserted_primary_key[0]
+    direction = {"study_id": study, "direction": "MAXIMIZE", "objective": 0}
+    connection.execute(study_directions.insert(), direction)
+    attributes = {FORMAT_KEY: str(FORMAT), RECORD_KEY: "null"}
+    _add_attributes(connection, study_system_attributes, study, attributes)
+    return study
+
+
+def _summary(record: StudyRecord) -> dict[str, Any]:
+    return {
+        "dataset": record.data.name,
+        "synthetic": record.data.synthetic,
+        "descriptor": record.settings.descriptor,
+        "search": record.settings.search,
+        "objective": record.settings.objective,
+        "best_params": record.params,
+        "held_out_accuracy": record.held_out and record.held_out.accuracy,
+    }
+
+
+def write_record(connection: Connection, study: int, record: StudyRecord) -> None:
+    # msgspec's own JSON has no infinity, and refuses file names that are not valid UTF-8.
+    text = json.dumps(msgspec.to_builtins(record, enc_hook=float))
+    if not connection.execute(_REPLACE_RECORD, {"study": study, "text": text}).rowcount:
+        raise StoreError(f"The study {record.study!r} was deleted from the store while it ran.")
+
+    stored = {key: text for key, text in connection.execute(_READ_SUMMARY, {"study": study})}
+    summary = {key: json.dumps(value) for key, value in _summary(record).items()}
+    if changed := {key: text for key, text in summary.items() if stored.get(key) != text}:
+        stale = and_(_user.study_id == study, _user.key.in_(changed))
+        connection.execute(study_user_attributes.delete().where(stale))
+        _add_attributes(connection, study_user_attributes, study, changed)
