@@ -1,6 +1,7 @@
 """What a dataset is: samples, and tasks made of (train, test) splits of them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -54,6 +55,16 @@ class Task:
     splits: tuple[Split, ...]
 
 
+class ImageFacts(NamedTuple):
+    """What one look at an image found: its size and digest, or else its fault."""
+
+    height: int = 0
+    width: int = 0
+    digest: bytes = b""
+    synthetic: bool = False
+    fault: str | None = None
+
+
 @dataclass(frozen=True)
 class Dataset:
     name: str
@@ -63,3 +74,6 @@ class Dataset:
     paper: str | None = None  # the name under which the ECLMP paper gives betas for this data
     missing_tasks: tuple[str, ...] = ()  # those that a partial copy cannot run
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
+    complete: bool = True  # False for part of a named set: its figures are not the paper's
+    # By source name, where loading had to look at every image anyway.
+    facts: Mapping[str, ImageFacts] | None = field(default=None, compare=False, repr=False)

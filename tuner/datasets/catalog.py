@@ -1,0 +1,76 @@
+"""From `--dataset` and `--data` to a dataset."""
+
+import os
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+from tuner.datasets.demo import load_demo
+from tuner.datasets.folders import read_folder
+from tuner.datasets.kth import load_kth
+from tuner.datasets.labelled import assemble
+from tuner.datasets.listing import absolute, portable
+from tuner.datasets.manifest import read_manifest
+from tuner.datasets.model import Dataset
+from tuner.datasets.named import NAMED, data_folder, how_to_obtain, places
+from tuner.datasets.outex import load_outex
+from tuner.datasets.points import load_points
+from tuner.datasets.rawfoot import load_rawfoot
+from tuner.datasets.usptex import load_usptex
+from tuner.errors import DataError, unknown
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+
+
+class MissingDatasetError(DataError):
+    """Nothing of a named dataset lies where it was looked for."""
+
+
+def load_dataset(
+    dataset: str | PathLike[str],
+    data: str | PathLike[str] | None = None,
+    *,
+    split_seed: int = 0,
+    workers: Workers | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """A named dataset found in `data`, or the folder of class folders or manifest at a path."""
+    name, root = locate(dataset, data)
+    if name == "demo":
+        return load_demo()
+    if root is None:
+        path = Path(name)
+        entries, notes = read_folder(path) if path.is_dir() else read_manifest(path)
+        own_name = portable(path.name if path.is_dir() else path.stem)
+        return assemble(own_name, entries, notes, split_seed, workers, progress)
+    loaders: dict[str, Callable[[Path], Dataset | None]] = {
+        "rawfoot": load_rawfoot,
+        "kth-tips2b": load_kth,
+        "usptex": load_usptex,
+        "outex": load_outex,
+        "tasmania": lambda place: load_points(place, split_seed, workers, progress),
+    }
+    for place in places(name, Path(root)):
+        if loaded := loaders[name](place):
+            return loaded
+    raise MissingDatasetError(
+        f"{NAMED[name].title} is not in {root} (looked for {NAMED[name].layout}). "
+        f"{how_to_obtain(name)} Give its folder with --data, or put it under $TUNER_DATA."
+    )
+
+
+def locate(
+    dataset: str | PathLike[str], data: str | PathLike[str] | None = None
+) -> tuple[str, str | None]:
+    """The two arguments in a form that finds the dataset from any working folder."""
+    if isinstance(dataset, str) and dataset in NAMED:
+        return dataset, None if dataset == "demo" else str(data_folder(data))
+    given, path = os.fspath(dataset), absolute(dataset)
+    if not given or not os.path.exists(path):  # noqa: PTH110
+        if Path(given).name != given or path.suffix:
+            raise DataError(f"There is no folder or manifest at {given}.")
+        error = unknown("dataset", given.lower(), NAMED)
+        raise DataError(f"{error} There is no folder or manifest of that name either.")
+    if data is not None:
+        raise DataError(f"--data is only for the named datasets; {given} is already a path.")
+    return str(path), None

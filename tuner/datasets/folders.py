@@ -1,0 +1,64 @@
+"""A folder of class folders, with or without train/ and test/ above them."""
+
+import os
+from pathlib import Path
+
+from tuner.datasets.images import FileImage
+from tuner.datasets.labelled import Entry
+from tuner.datasets.listing import entries, files_under, is_image_name, portable
+from tuner.datasets.wording import some
+from tuner.errors import DataError
+
+_SIDES = {"train", "test"}
+_SIDE_LIKE = _SIDES | {"training", "testing", "val", "valid", "validation"}
+_DOCUMENTS = (".txt", ".md", ".rst", ".pdf", ".html", ".csv", ".tsv", ".xlsx", ".json", ".xml")
+
+
+def read_folder(folder: Path) -> tuple[list[Entry], list[str]]:
+    """The labelled images, and notes on whatever else lies there that may have been meant as one."""
+    images, others = [], []
+    for name, path in files_under(folder):
+        # A broken link may have stood for a whole class, so it is reported as a missing image.
+        if is_image_name(name) or not os.path.exists(path):  # noqa: PTH110
+            images.append(FileImage(path, name))
+        elif not _is_document(name):
+            others.append(name)
+    tops = {image.name.split("/")[0] for image in images if "/" in image.name}
+    has_sides = _has_sides(folder, {top.lower() for top in tops})
+    found, unplaced = [], []
+    for image in images:
+        *above, _ = image.name.split("/")
+        if has_sides and len(above) > 1 and above[0].lower() in _SIDES:
+            found.append(Entry(image, label=above[1], split=above[0]))
+        elif above and not has_sides:
+            found.append(Entry(image, label=above[0]))
+        else:
+            unplaced.append(image.name)
+    if not found:
+        raise DataError(
+            f"{folder} has no class folders with images. Put each class's images in a folder of "
+            "its own, or list them in a manifest with the columns path and label."
+        )
+    subfolders = (portable(entry.name) for entry in entries(folder) if os.path.isdir(entry))  # noqa: PTH112
+    left_out = {
+        "Images outside the class folders were left out": unplaced,
+        "Files without an image's extension were left out": others,
+        "Folders without images were left out": [name for name in subfolders if name not in tops],
+    }
+    return found, [f"{text}: {some(names)}." for text, names in left_out.items() if names]
+
+
+def _is_document(name: str) -> bool:
+    own = name.rpartition("/")[2].lower()
+    return own.endswith(_DOCUMENTS) or own.startswith(("readme", "licen"))
+
+
+def _has_sides(folder: Path, tops: set[str]) -> bool:
+    if tops >= _SIDES:
+        return True
+    if tops and tops <= _SIDE_LIKE:
+        raise DataError(
+            f"The folders in {folder} ({', '.join(sorted(tops))}) look like a split, not classes. "
+            "Name them train and test, or give the folder that holds the class folders."
+        )
+    return False

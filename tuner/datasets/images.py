@@ -1,0 +1,119 @@
+"""Images from files and arrays, all in one form: (H, W, 3) on the 0..255 scale."""
+
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tuner.datasets.decoding import MAX_PIXELS, ImageError, check_pixel_count, decode
+from tuner.datasets.listing import files_under, is_image_name, portable
+from tuner.errors import DataError
+
+MAX_FILE_BYTES = 10 * MAX_PIXELS  # uncompressed 16-bit RGBA takes 8 bytes a pixel
+
+
+def read_image(path: str | PathLike[str]) -> np.ndarray:
+    """The upright image as (H, W, 3): uint8, or float64 (value / 257) for a 16-bit file."""
+    return FileImage(path, os.fspath(path)).read()
+
+
+def as_image(array: ArrayLike) -> np.ndarray:
+    """A grey, RGB or RGBA array as `read_image` would give it. Alpha is dropped.
+
+    uint16 is divided by 257; every other type must already be on the 0..255 scale.
+    """
+    try:
+        image = np.asarray(array)
+    except ValueError as error:
+        raise ImageError("its rows differ in length") from error
+    if image.dtype.kind not in "uif":
+        raise ImageError(f"it must be an array of integers or floats, not of {image.dtype}")
+    if image.ndim not in (2, 3) or image.size == 0 or image.shape[2:] > (4,):
+        raise ImageError(f"its shape must be (H, W), (H, W, 3) or (H, W, 4), not {image.shape}")
+    check_pixel_count(*image.shape[:2])
+    if image.ndim == 2:
+        image = image[..., None]
+    if image.shape[2] != 3:
+        image = image[..., :3] if image.shape[2] == 4 else image[..., :1].repeat(3, axis=2)
+    if image.dtype.kind == "u" and image.itemsize == 2:
+        return np.divide(image, 257, dtype=np.float64, order="C")
+    if image.dtype != np.uint8:
+        _check_range(float(image.min()), float(image.max()))
+    return np.ascontiguousarray(image, np.float64 if image.dtype.kind == "f" else np.uint8)
+
+
+def _check_range(low: float, high: float) -> None:
+    if not np.isfinite((low, high)).all():
+        raise ImageError("it holds NaN or infinite values")
+    if low < -1e-3 or high > 255 + 1e-3:  # the slack is for rounding in the caller's arithmetic
+        raise ImageError(
+            f"its values run from {low:g} to {high:g}; scale or clip them to 0..255, or give uint16"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class FileImage:
+    """An image file, or the `size` bytes at `offset` in an uncompressed archive."""
+
+    path: str | PathLike[str]
+    name: str
+    offset: int = 0
+    size: int | None = None
+
+    def read(self) -> np.ndarray:
+        try:
+            return as_image(decode(self.read_bytes()))
+        except ImageError as error:
+            raise ImageError(error.cause, self.name) from error
+
+    def read_bytes(self, count: int | None = None) -> bytes:
+        """The encoded image, or its first `count` bytes."""
+        try:
+            status = os.stat(self.path)  # noqa: PTH116
+            if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
+                raise ImageError("not a file", self.name)
+            size = status.st_size if self.size is None else self.size
+            if size > MAX_FILE_BYTES:
+                raise ImageError(f"over the limit of {MAX_FILE_BYTES // 10**6} MB", self.name)
+            with open(self.path, "rb") as file:  # noqa: PTH123
+                file.seek(self.offset)
+                return file.read(min(size, count or size))
+        except FileNotFoundError as error:
+            raise ImageError("missing file", self.name) from error
+        except OSError as error:
+            raise ImageError(f"unreadable file ({error.strerror})", self.name) from error
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ArrayImage:
+    """An image in memory. It is converted at each reading, so no second copy is kept."""
+
+    array: ArrayLike
+    name: str
+
+    def read(self) -> np.ndarray:
+        try:
+            return as_image(self.array)
+        except ImageError as error:
+            raise ImageError(error.cause, self.name) from error
+
+
+def find_images(paths: Iterable[str | PathLike[str]]) -> list[FileImage]:
+    """The given files and the images under the given folders, each once, named and sorted by path."""
+    found: dict[str, str | Path] = {}
+    for path in map(Path, paths):
+        if os.path.isdir(path):  # noqa: PTH112
+            images = {name: file for name, file in files_under(path) if is_image_name(name)}
+            if not images:
+                raise DataError(f"There are no images under {path}.")
+            found |= {portable((path / name).as_posix()): file for name, file in images.items()}
+        else:
+            found[portable(path.as_posix())] = path
+    if missing := [name for name, file in found.items() if not os.path.exists(file)]:  # noqa: PTH110
+        raise DataError(f"No such file or folder: {', '.join(missing)}.")
+    return [FileImage(file, name) for name, file in sorted(found.items())]

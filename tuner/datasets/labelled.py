@@ -1,0 +1,130 @@
+"""The rules that folders, manifests and arrays share, from labelled images to a dataset."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tuner.datasets.inspection import identical_images, inspect_images
+from tuner.datasets.model import Dataset, Sample, Source, Task
+from tuner.datasets.splits import standard_splits, training_groups
+from tuner.datasets.survey import image_faults
+from tuner.datasets.wording import bullets, some
+from tuner.errors import DataError
+from tuner.parallel import Workers
+from tuner.progress import Progress
+
+MAX_CONDITIONS = 300  # the splits grow as their square
+
+
+class Entry(NamedTuple):
+    """One labelled image. What the user did not give is empty."""
+
+    source: Source
+    label: str
+    split: str = ""
+    condition: str = ""
+    group: str = ""
+
+
+def assemble(
+    name: str,
+    entries: Sequence[Entry],
+    notes: Iterable[str],
+    split_seed: int,
+    workers: Workers | None,
+    progress: Progress,
+) -> Dataset:
+    """Looks at every image once. Their faults wait for the survey, which lists them together."""
+    if not entries:
+        raise DataError(f"The dataset '{name}' has no images.")
+    conditions = {entry.condition for entry in entries}
+    varied = len(conditions) > 1  # a single condition counts as none
+    heading = f"The dataset '{name}' cannot be used:"
+    if faults := _entry_faults(entries, len(conditions)):
+        raise DataError(bullets(heading, faults))
+    samples = tuple(
+        Sample(e.source, e.label, e.group or e.source.name, e.condition if varied else None)
+        for e in entries
+    )
+    facts = inspect_images((entry.source for entry in entries), workers, progress, by_pixels=True)
+    by_name = {sample.source.name: sample for sample in samples}
+    copies = [[by_name[name] for name in names] for names in identical_images(facts)]
+    if entries[0].split:
+        trains = [entry.split.lower() == "train" for entry in entries]
+    else:
+        members = [(sample.group, sample.label) for sample in samples]
+        groups = training_groups(members, ([s.group for s in c] for c in copies), split_seed)
+        trains = [sample.group in groups for sample in samples]
+        notes = (*notes, *_note("Identical images were kept on one side of the split", copies))
+    splits = standard_splits(samples, trains)
+    if not splits:
+        faults = [*image_faults(samples, facts, 1), _no_split(samples, trains)]
+        raise DataError(bullets(heading, faults))
+    mixed = [found for found in copies if len({sample.label for sample in found}) > 1]
+    return Dataset(
+        name,
+        samples,
+        (Task("across conditions" if varied else "classification", splits),),
+        synthetic=any(fact.synthetic for fact in facts.values()),
+        notes=(
+            *notes,
+            *_note("Identical images have different labels", mixed),
+            *split_notes(samples, trains),
+        ),
+        facts=facts,
+    )
+
+
+def _entry_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
+    faults = []
+    for field in ("label", "split", "condition"):
+        blank = [entry.source.name for entry in entries if not getattr(entry, field)]
+        if blank and (field == "label" or len(blank) < len(entries)):
+            faults.append(f"No {field} is given for {some(blank)}.")
+    sides = ("", "train", "test")
+    if odd := [f"'{e.split}' ({e.source.name})" for e in entries if e.split.lower() not in sides]:
+        faults.append(f"A split must be 'train' or 'test', not {some(odd)}.")
+    if n_conditions > MAX_CONDITIONS:
+        faults.append(f"There are {n_conditions} conditions; the limit is {MAX_CONDITIONS}.")
+    if n_conditions > 1 and not any(entry.split or entry.group for entry in entries):
+        faults.append(
+            "With two or more conditions, give a split or a group for each image: otherwise one "
+            "surface could train under one condition and be tested under another."
+        )
+    return faults
+
+
+def _no_split(samples: Sequence[Sample], trains: Sequence[bool]) -> str:
+    if not any(trains):
+        return "No image is marked 'train'."
+    return (
+        f"No image is left for testing among the classes {some(sorted({s.label for s in samples}))}. "
+        "Mark some as 'test', or give each class several images that are neither identical nor in "
+        "one group."
+    )
+
+
+def _note(text: str, copies: Sequence[Sequence[Sample]]) -> list[str]:
+    sets = some(" = ".join(sample.name for sample in found[:4]) for found in copies)
+    return [f"{text}: {sets}."] if copies else []
+
+
+def split_notes(samples: Sequence[Sample], trains: Sequence[bool]) -> list[str]:
+    """What is odd about the classes and groups on the two sides."""
+    trained = [sample for sample, training in zip(samples, trains, strict=True) if training]
+    tested = [sample for sample, training in zip(samples, trains, strict=True) if not training]
+    trained_labels, tested_labels = {s.label for s in trained}, {s.label for s in tested}
+    spellings = defaultdict(list)
+    for label in sorted(trained_labels | tested_labels):
+        spellings[label.casefold()].append(label)
+    findings = {
+        "Classes with no test image": trained_labels - tested_labels,
+        "Classes with no training image": tested_labels - trained_labels,
+        "Groups on both sides of the split, which flatters accuracy": (
+            {s.group for s in trained} & {s.group for s in tested}
+        ),
+        "Labels that differ only in case count as different classes": {
+            " / ".join(labels) for labels in spellings.values() if len(labels) > 1
+        },
+    }
+    return [f"{text}: {some(sorted(names))}." for text, names in findings.items() if names]

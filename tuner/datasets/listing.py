@@ -1,0 +1,61 @@
+"""The files under a folder, without the litter, in an order that no file system affects."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from tuner.errors import DataError
+
+_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
+_IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".ras", ".sun"),
+    *(".gif", ".webp", ".ppm", ".pgm", ".pbm", ".pnm"),
+    # These cannot be read. They count as images so that they are reported rather than skipped.
+    *(".heic", ".heif", ".avif", ".jp2", ".jxl", ".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
+)
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file's or folder's own name is one that operating systems leave about."""
+    return name.startswith(".") or name.lower() in _LITTER
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_IMAGE_SUFFIXES)
+
+
+def portable(name: str) -> str:
+    """Valid Unicode with composed accents, which macOS would store apart from their letters."""
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Links are kept, since a link's name and folder are the ones that the user means."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """What lies directly in a folder."""
+    try:
+        with os.scandir(folder) as listing:
+            return sorted((e for e in listing if not is_litter(e.name)), key=lambda e: e.name)
+    except OSError as error:
+        raise DataError(f"Cannot list the folder {folder}: {error.strerror}.") from error
+
+
+def files_under(folder: Path) -> list[tuple[str, str]]:
+    """(portable name relative to the folder, path) at any depth, by name. Links are followed."""
+    return sorted(_walk(str(folder), "", (os.path.realpath(folder),)))
+
+
+def _walk(folder: str, prefix: str, ancestors: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    for entry in entries(folder):
+        name = prefix + portable(entry.name)
+        # isdir, unlike the entry's own method, does not raise on a link that points to itself.
+        if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+            yield name, entry.path
+        elif (real := os.path.realpath(entry)) not in ancestors:
+            yield from _walk(entry.path, f"{name}/", (*ancestors, real))

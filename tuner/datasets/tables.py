@@ -1,0 +1,150 @@
+"""Reads named columns from a CSV, TSV or xlsx table, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from tuner.errors import DataError
+
+MAX_TABLE_BYTES = 200_000_000  # also of a workbook once unzipped
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_HEADER_WITHIN = 50  # rows
+# Left to choose among all it knows, the library takes short Western files for Baltic or Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+Rows = Iterator[tuple[int, list[str]]]  # line number, cells
+
+
+class NoHeaderError(DataError):
+    """The file is not a table with the columns asked for."""
+
+
+class Table(NamedTuple):
+    rows: dict[int, dict[str, str]]  # by line number; a column that is absent reads as empty
+    notes: list[str]
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """The header is the first row that names the required columns, in any case and order."""
+    try:
+        _check_size(path, path.stat().st_size)
+        data = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    notes: list[str] = []
+    readings = _sheets(path, data) if data.startswith(b"PK\3\4") else _dialects(path, data, notes)
+    headed = [(header, rows) for rows in readings if (header := _header(rows, required))]
+    if not headed:
+        raise NoHeaderError(f"{path} has no header row with the columns {', '.join(required)}.")
+    if len(headed) > 1:
+        raise DataError(f"Several sheets of {path} have those columns; keep the one to use.")
+    header, rows = headed[0]
+    columns = (*required, *optional)
+    if twice := [name for name in columns if header.count(name) > 1]:
+        raise DataError(f"{path} has two columns named '{twice[0]}'; remove or rename one.")
+    for name in header:
+        if name not in columns and (close := get_close_matches(name, {*optional} - {*header})):
+            notes.append(f"The column '{name}' was ignored. Was '{close[0]}' meant?")
+    return Table(dict(_records(path, header, rows, columns)), notes)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise DataError(f"{path} is over the limit of {MAX_TABLE_BYTES // 10**6} MB for a table.")
+
+
+def _header(rows: Rows, required: Sequence[str]) -> list[str] | None:
+    for _, cells in islice(rows, _HEADER_WITHIN):
+        if set(names := _column_names(cells)) >= set(required):
+            return names
+    return None
+
+
+def _column_names(cells: Iterable[str]) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.lower().lstrip("#\ufeff ")) for cell in cells]
+
+
+def _records(
+    path: Path, header: list[str], rows: Rows, columns: Sequence[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    for line, cells in rows:
+        if not any(cells) or (cells[0].lower() == header[0] and _column_names(cells) == header):
+            continue
+        if any(cells[len(header) :]):
+            raise DataError(
+                f"Line {line} of {path} has more cells than the header. "
+                "Put a value that holds the separator in double quotes."
+            )
+        named = dict(zip(header, cells, strict=False))
+        record = {name: named.get(name, "") for name in columns}
+        if any("\n" in cell or "\0" in cell for cell in record.values()):
+            raise DataError(
+                f"A value ending on line {line} of {path} holds a line break or a control "
+                "character. Is a quote left open?"
+            )
+        yield line, record
+
+
+def _dialects(path: Path, data: bytes, notes: list[str]) -> list[Rows]:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, steps=1, chunk_size=4096).best()
+    if match is None:
+        raise NoHeaderError(
+            f"{path} is not text in a known encoding. Save it as CSV UTF-8 or xlsx."
+        )
+    if match.encoding == "cp1252":
+        notes.append(
+            f"{path.name} is not Unicode and was read as Windows-1252. "
+            "If names look wrong or files seem to be missing, save it as CSV UTF-8."
+        )
+    return [_delimited(path, str(match), delimiter) for delimiter in ",;\t|"]
+
+
+def _delimited(path: Path, text: str, delimiter: str) -> Rows:
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, [_clean(cell) for cell in cells]
+    except csv.Error as error:
+        raise DataError(f"Cannot read line {reader.line_num} of {path}: {error}.") from error
+
+
+def _sheets(path: Path, data: bytes) -> list[Rows]:
+    import openpyxl
+
+    try:
+        _check_size(path, sum(m.file_size for m in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        sheets = []
+        for sheet in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs record wrong ones, which would hide rows
+            sheets.append([[_cell_text(value) for value in row] for row in sheet.values])
+    except DataError:
+        raise
+    except Exception as error:  # zip, XML and openpyxl each have errors of their own
+        raise NoHeaderError(f"{path} is not a readable xlsx workbook ({error}).") from error
+    # A sheet has no separators to mistake, so remarks beyond the header's last cell are harmless.
+    return [enumerate(_padded(rows), 1) for rows in sheets]
+
+
+def _padded(rows: list[list[str]]) -> Iterator[list[str]]:
+    width = max(map(len, rows), default=0)
+    return (row + [""] * (width - len(row)) for row in rows)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else _clean(str(value))
+
+
+def _clean(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b\x1a"))

@@ -1,0 +1,53 @@
+"""Draws the images that a search may see."""
+
+from collections import Counter
+
+from tuner.datasets.model import Dataset
+from tuner.datasets.splits import shuffled
+from tuner.errors import DataError, TunerError
+
+
+def training_samples(dataset: Dataset) -> tuple[int, ...]:
+    """Those that some split trains on and no split tests."""
+    splits = [split for task in dataset.tasks for split in task.splits]
+    trained = set[int]().union(*{id(split.train): split.train for split in splits}.values())
+    tested = {id(split.test): split.test for split in splits}.values()
+    return tuple(sorted(trained.difference(*tested)))
+
+
+def draw_tuning_set(dataset: Dataset, per_class: int, seed: int) -> tuple[int, ...]:
+    """`per_class` training samples of each class, ascending."""
+    if per_class < 1:
+        raise TunerError(f"per_class must be at least 1, not {per_class}.")
+    if faults := class_faults(dataset, per_class):
+        raise DataError("\n".join(faults))
+    taken: Counter[str] = Counter()
+    drawn = []
+    for index in shuffled(training_samples(dataset), "tuning set", seed):
+        label = dataset.samples[index].label
+        if taken[label] < per_class:
+            taken[label] += 1
+            drawn.append(index)
+    return tuple(sorted(drawn))
+
+
+def class_faults(dataset: Dataset, per_class: int) -> list[str]:
+    """Why the classes cannot give `per_class` training samples each, if they cannot."""
+    labels = sorted({sample.label for sample in dataset.samples})
+    if len(labels) == 1:
+        return [f"There is a single class, '{labels[0]}'; classification needs at least two."]
+    if per_class == 0:
+        return []
+    counts = Counter(dataset.samples[index].label for index in training_samples(dataset))
+    if not counts:
+        return [
+            "Every training image is tested by another split, so none is left for tuning. "
+            "Tune one fold at a time: for Outex, give one problem's folder as --data."
+        ]
+    short = [f"{label} ({counts[label]})" for label in labels if counts[label] < per_class]
+    if not short:
+        return []
+    return [
+        f"Too few training images for {per_class} per class: {', '.join(short)}. "
+        "Add images, remove those classes or lower --per-class."
+    ]
