@@ -83,6 +83,8 @@ def test_xlsx_holds_text_as_text_and_numbers_as_numbers(tmp_path):
     assert [(c.data_type, c.value.strip()) for c in cells] == [("s", printable(n)) for n in HOSTILE]
     assert (numbers["B3"].value, numbers["B3"].number_format) == (91.8, "0.00")
     assert numbers["C4"].value == 1.2e-5
+    write(Table("", ("beta",), [[0.1 + 0.2]]), tmp_path / "t.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "t.xlsx").active["A3"].value == 0.1 + 0.2
 
 
 def test_mat_holds_tables_as_cell_arrays(tmp_path):

@@ -81,6 +81,13 @@ def _markdown(table: Table) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+class _Exact(float):
+    """XlsxWriter formats numbers to 16 digits, and a continuous beta may need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return shown(float(self))
+
+
 def _sheet(book: Any, table: Table, number: int) -> None:
     # Excel restricts a sheet's name, so the whole title goes in the first cell.
     sheet = book.add_worksheet(re.sub(r"[^\w ,-]", "", f"{number} {table.title}")[:31].strip())
@@ -100,7 +107,7 @@ def _sheet(book: Any, table: Table, number: int) -> None:
                     rounded[cell.decimals] = book.add_format({"num_format": pattern})
                 style = rounded[cell.decimals]
             if value is not None and not isinstance(value, str) and math.isfinite(value):
-                sheet.write_number(row, column, value, style)
+                sheet.write_number(row, column, _Exact(value), style)
             elif value:
                 # XlsxWriter takes a string of the form <r>...</r> for ready-made XML.
                 text = re.sub(r"^(?=<r>)", " ", shown(value))

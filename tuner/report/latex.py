@@ -46,7 +46,7 @@ _ACCENTS = dict(
 def _character(char: str) -> str:
     if char in _SYMBOLS or char.isascii():
         return _SYMBOLS.get(char, char)
-    letter, *marks = unicodedata.normalize("NFD", char)
+    letter, *marks = list(unicodedata.normalize("NFD", char))
     if not (letter.isascii() and letter.isalpha() and set(marks) <= set(_ACCENTS)):
         return f"{{[}}U+{ord(char):04X}{{]}}"  # pdflatex's standard fonts have no such glyph
     for mark in reversed(marks):  # TeX can set an accent above only on a bare letter
