@@ -51,7 +51,7 @@ def export(
     format: str | None,
     output: str | None,
 ) -> None:
-    """Export tuned parameters as a table, with the studies side by side.
+    """Export the tuned parameters of studies, side by side.
 
     With no NAME, every study is exported. With no --format or --output, CSV is printed.
 
