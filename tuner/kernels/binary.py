@@ -21,19 +21,23 @@ from tuner.kernels.lanes import (
     where,
 )
 from tuner.kernels.sigmoid import SAMPLING_ERROR, Coder
+from tuner.kernels.tiles import PITCH, Tile
 
 
 @helper
 def binary_codes(
-    pattern: Pattern, coder: Coder, differences: np.ndarray, contrast: Any, shift: Any,
-    y: int, x: int, column: int, valid: int,
+    pattern: Pattern, tile: Tile, coder: Coder, differences: np.ndarray, contrast: Any,
+    pixel: int, valid: int,
 ) -> None:  # fmt: skip
-    """u2 bins for the pixels from (y, x); `shift` is each pixel minus its threshold.
+    """u2 bins for a vector of pixels.
 
     A run of k ones that starts at point p has bin (k - 1) P + p. The last three bins are all
     zeros, all ones, and the patterns that are not uniform.
     """
     size = pattern.ring_size
+    shift = splat(0)
+    if pattern.opposed:
+        shift = convert(load(tile.planes, pixel) - load(tile.planes, PITCH + pixel), np.float32)
     noise = fma(contrast + magnitude(shift), 4 * SAMPLING_ERROR, 2 * ZERO * pattern.divisor)
     smallest = noise
     for p in range(size):
@@ -44,7 +48,7 @@ def binary_codes(
     while doubtful:
         lane = lowest_bit(doubtful)
         doubtful &= doubtful - 1
-        exact_differences(pattern, y, x + lane, coder.exact[0])
+        exact_differences(pattern, tile, pixel + lane, coder.exact[0])
         for p in range(size):
             differences[p * LANES + lane] = coder.exact[0, p] + ZERO
 
@@ -56,4 +60,4 @@ def binary_codes(
         ones, runs, start, previous = ones + bit, runs + begins, fma(begins, p, start), bit
     rest = size * (size - 1)
     code = where(runs > 0, fma(ones - 1, size, start), previous + rest)
-    store(coder.codes, column, convert(where(runs > 1, rest + 2, code), np.uint16))
+    store(coder.codes, pixel, convert(where(runs > 1, rest + 2, code), np.uint16))

@@ -52,16 +52,23 @@ def _internal(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 helper = _internal()
 inlined = _internal(forceinline=True)
+_allocating = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def zeros(size: int, dtype: Any) -> Any:
-    """Scratch space that starts on a cache line."""
+@_allocating
+def scratch(size: int, dtype: Any) -> Any:
+    """Uninitialised space that starts on a cache line."""
     array = np.empty(size + 64, dtype)
-    for index in range(size + 64):
-        array[np.uintp(index)] = 0
     start = (-np.intp(array.ctypes.data) & 63) // array.itemsize
     return array[start : start + size]
+
+
+@_allocating
+def zeros(size: int, dtype: Any) -> Any:
+    array = scratch(size, dtype)
+    for index in range(size):
+        array[np.uintp(index)] = 0
+    return array
 
 
 @contextmanager

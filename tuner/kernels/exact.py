@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
+from tuner.kernels.lanes import at
+from tuner.kernels.tiles import PITCH, Tile
 
 ECLMP, LMP, LBP = 0, 1, 2  # the operators
 ZERO = 1e-9  # a smaller difference is interpolation noise, which a small beta would magnify
@@ -13,60 +15,45 @@ TIE = 1e-12  # a mean this close below a rounding boundary counts as on it
 
 
 class Pattern(NamedTuple):
-    """An operator on one plane of one image."""
+    """An operator on a tile's first plane."""
 
-    image: np.ndarray  # (H, W, 3 or 1)
-    mix: np.ndarray  # (2, 3): the channels' weights for the neighbours, and for the centre
-    divisor: float  # kept out of `mix`, so that an 8-bit image's plane is whole numbers
-    squared: bool  # the plane is R^2 + G^2 + B^2, taken after interpolation; `mix` is unused
     operator: int
     points: np.ndarray  # (x, y) offsets: the outer ring, then ECLMP's inner one
     ring_size: int
-
-
-@inlined
-def _pixel(pattern: Pattern, y: int, x: int, component: int) -> float:
-    """A channel if the plane is squared; otherwise the mix numbered `component`."""
-    image, mix = pattern.image, pattern.mix
-    if pattern.squared:
-        return np.float64(image[y, x, component])
-    total = mix[component, 0] * image[y, x, 0]
-    if image.shape[2] == 3:
-        total = total + mix[component, 1] * image[y, x, 1] + mix[component, 2] * image[y, x, 2]
-    return total / pattern.divisor
+    divisor: float  # of the planes; kept apart, so that an 8-bit image's planes are whole numbers
+    squared: bool  # there are three planes, and a value is their squared length once interpolated
+    opposed: bool  # LBP's centre is in the second plane
 
 
 @helper
-def _sample(pattern: Pattern, y: int, x: int, dx: float, dy: float, mix: int) -> float:
-    """The plane at an offset from (y, x): bilinear, as steps so that flat areas stay flat."""
+def _sample(pattern: Pattern, tile: Tile, pixel: int, dx: float, dy: float) -> float:
+    """The value at an offset from a pixel: bilinear, as steps so that flat areas stay flat."""
     left, top = math.floor(dx), math.floor(dy)
     fx, fy = dx - left, dy - top
-    left, top = x + left, y + top
-    right, bottom = left + (fx > 0), top + (fy > 0)
+    planes, width, divisor = tile.planes, tile.width, pattern.divisor
     total = 0.0
-    for channel in range(3 if pattern.squared else 1):
-        component = channel if pattern.squared else mix
-        upper = _pixel(pattern, top, left, component)
-        lower = _pixel(pattern, bottom, left, component)
-        upper += fx * (_pixel(pattern, top, right, component) - upper)
-        lower += fx * (_pixel(pattern, bottom, right, component) - lower)
+    for plane in range(3 if pattern.squared else 1):
+        cell = plane * PITCH + pixel + top * width + left
+        upper, lower = at(planes, cell) / divisor, at(planes, cell + width) / divisor
+        upper += fx * (at(planes, cell + 1) / divisor - upper)
+        lower += fx * (at(planes, cell + width + 1) / divisor - lower)
         value = upper + fy * (lower - upper)
         total += value * value if pattern.squared else value
     return total
 
 
 @helper
-def exact_differences(pattern: Pattern, y: int, x: int, out: np.ndarray) -> None:
+def exact_differences(pattern: Pattern, tile: Tile, pixel: int, out: np.ndarray) -> None:
     """Outer ring minus centre; for ECLMP, eqs. 2 and 3 (P + 1 values) and then eq. 5 (P)."""
     size, points = pattern.ring_size, pattern.points
-    centre = _sample(pattern, y, x, 0.0, 0.0, np.intp(1))
+    centre = _sample(pattern, tile, pixel + pattern.opposed * PITCH, 0.0, 0.0)
     total = 0.0
     for p in range(size):
-        outer = _sample(pattern, y, x, points[p, 0], points[p, 1], np.intp(0))
+        outer = _sample(pattern, tile, pixel, points[p, 0], points[p, 1])
         out[p] = outer - centre
         total += out[p]
         if pattern.operator == ECLMP:
-            inner = _sample(pattern, y, x, points[size + p, 0], points[size + p, 1], np.intp(0))
+            inner = _sample(pattern, tile, pixel, points[size + p, 0], points[size + p, 1])
             out[size + 1 + p] = outer - inner
     if pattern.operator == ECLMP:
         out[size] = 0.0

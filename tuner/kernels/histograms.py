@@ -3,75 +3,52 @@
 import numpy as np
 
 from tuner.kernels.binary import binary_codes
-from tuner.kernels.compiling import helper, inlined, kernel, zeros
+from tuner.kernels.compiling import helper, kernel, scratch, zeros
 from tuner.kernels.exact import ECLMP, LBP, Pattern
-from tuner.kernels.lanes import LANES, at, bits, convert, load, lowest_bit, splat, store
-from tuner.kernels.sampler import (
-    MIXED_ROW,
-    PITCH,
-    ROW,
-    TAPS,
-    Sampler,
-    fill_layers,
-    mix_row,
-    sample_differences,
-    set_cells,
-    set_weights,
-)
+from tuner.kernels.lanes import LANES, at, bits, first_lanes, load, lowest_bit, store
+from tuner.kernels.sampler import LAYERS, TAPS, Sampler, fill_layers, sample_differences, set_stencil
 from tuner.kernels.sigmoid import Coder, sigmoid_codes
+from tuner.kernels.tiles import PITCH, Tile, fill_tile, tile_shape
 
 
 @helper
-def _count_row(codes: np.ndarray, width: int, counts: np.ndarray, offsets: np.ndarray) -> None:
-    for key in range(len(offsets) - 1):
-        histogram = counts[offsets[key] :]
-        for x in range(key * PITCH, key * PITCH + width):
-            histogram[at(codes, x)] += 1
-
-
-@inlined
-def _count_strip(
-    pattern: Pattern, sampler: Sampler, coder: Coder, border: int,
-    top: int, left: int, height: int, width: int, counts: np.ndarray, offsets: np.ndarray,
-) -> None:  # fmt: skip
-    """Adds the codes of a strip, less its border, to the histograms."""
-    mixed, differences, size = sampler.mixed, sampler.differences, pattern.ring_size
-    inner_width = width - 2 * border
-    own, threshold = np.intp(0), np.intp(1)
-    opponent = False
-    for channel in range(3):
-        opponent |= pattern.mix[own, channel] != pattern.mix[threshold, channel]
-    for row in range(-1, height):
-        below = top + row + (row < height - 1)
-        mix_row(pattern, own, below, left, width, mixed, ((row + 1) & 1) * MIXED_ROW)
-        if row >= 0:
-            fill_layers(pattern, sampler, row, width)
-        if row < 2 * border:
+def _code_tile(
+    pattern: Pattern, tile: Tile, sampler: Sampler, coder: Coder, height: int, border: int
+) -> None:
+    """Fills `coder.codes` for a tile's pixels. Those in its border get codes that mean nothing."""
+    width, differences, size = tile.width, sampler.differences, pattern.ring_size
+    margin = border * width + border
+    filled = 0
+    for pixel in range(margin, height * width - margin, LANES):
+        while filled < pixel + margin + LANES:  # just ahead, while the layers are in the cache
+            fill_layers(pattern, tile, sampler.layers, filled)
+            filled += LANES
+        valid = 0
+        for start in range(border - pixel % width, LANES, width):
+            if pixel + start < height * width - margin:
+                valid |= first_lanes(start + width - 2 * border) & ~first_lanes(start)
+        contrast = sample_differences(pattern, tile, sampler, pixel)
+        if pattern.operator == LBP:
+            binary_codes(pattern, tile, coder, differences, contrast, pixel, valid)
             continue
-        y = top + row - border
-        set_cells(pattern.points, sampler, row - border)
-        if opponent:  # Only a plane of one channel can be opposed, so the next two are free.
-            mix_row(pattern, own, y, left + border, inner_width, mixed, np.intp(PITCH))
-            mix_row(pattern, threshold, y, left + border, inner_width, mixed, np.intp(2 * PITCH))
-        for column in range(0, inner_width, LANES):
-            remaining = inner_width - column
-            valid = (1 << (remaining if remaining < LANES else LANES)) - 1
-            x = left + border + column
-            contrast = sample_differences(pattern, sampler, border + column)
-            if pattern.operator == LBP:
-                shift = splat(0)
-                if opponent:
-                    gap = load(mixed, PITCH + column) - load(mixed, 2 * PITCH + column)
-                    shift = convert(gap, np.float32)
-                binary_codes(pattern, coder, differences, contrast, shift, y, x, column, valid)
-                continue
-            joint = pattern.operator == ECLMP
-            for part in range(1 + joint):
-                first, count = part * (size + 1), size + joint - part
-                sigmoid_codes(
-                    pattern, coder, differences, contrast, first, count, y, x, column, valid
-                )
-        _count_row(coder.codes, inner_width, counts, offsets)
+        joint = pattern.operator == ECLMP
+        for part in range(1 + joint):
+            first, count = part * (size + 1), size + joint - part
+            sigmoid_codes(pattern, tile, coder, differences, contrast, first, count, pixel, valid)
+
+
+@helper
+def _count(codes: np.ndarray, height: int, width: int, border: int, counts: np.ndarray) -> None:
+    for row in range(border, height - border):
+        first, end = row * width + border, row * width + width - border
+        # Eight at a time: some processors let no load pass a store whose address is unknown.
+        for x in range(first, end - 7, 8):
+            some = at(codes, x), at(codes, x + 1), at(codes, x + 2), at(codes, x + 3)
+            more = at(codes, x + 4), at(codes, x + 5), at(codes, x + 6), at(codes, x + 7)
+            for code in some + more:
+                counts[code] += 1
+        for x in range(end - (end - first) % 8, end):
+            counts[at(codes, x)] += 1
 
 
 @helper
@@ -93,7 +70,7 @@ def _drain(
 
 @kernel
 def pattern_histograms(
-    image: np.ndarray, regions: np.ndarray, mix: np.ndarray, divisor: float, squared: bool,
+    image: np.ndarray, regions: np.ndarray, mix: np.ndarray, divisor: float, real: np.ndarray,
     operator: int, points: np.ndarray, border: int,
     betas: np.ndarray, levels: np.ndarray, offsets: np.ndarray,
     bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
@@ -104,39 +81,41 @@ def pattern_histograms(
     to LANES. Histogram i is written to `bins` and `values` from `ends[i]` to `ends[i + 1]`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
-    pattern = Pattern(image, mix, divisor, squared, operator, points, size)
-    depth, rows, keys = 2 * border + 1, 2 * size + 2, len(betas)
+    pattern = Pattern(operator, points, size, divisor, len(mix) == 3, len(mix) == 2)
+    rows, keys = 2 * size + 2, len(betas)
+    planes = scratch(len(mix) * PITCH, real.dtype)
     sampler = Sampler(
-        zeros(2 * MIXED_ROW + 2 * LANES, np.float64),
-        zeros(depth * ROW, np.float32),
-        depth,
-        zeros(len(points) * TAPS, np.float32),
-        zeros(len(points) + 1, np.intp),
-        zeros(rows * LANES, np.float32),
+        scratch(LAYERS * PITCH, np.float32),
+        scratch(len(points) * TAPS, np.float32),
+        scratch(len(points), np.intp),
+        scratch(rows * LANES, np.float32),
     )
     coder = Coder(
         betas,
         levels,
-        zeros(keys, np.float32),
-        zeros(rows * LANES, np.float32),
-        zeros(rows, np.intp),
-        zeros(keys * PITCH, np.uint16),
+        scratch(keys, np.float32),
+        scratch(rows * LANES, np.float32),
+        zeros(rows + LANES, np.float32),
+        scratch(keys * PITCH, np.uint16),
         np.empty((LANES, rows), np.float64),
     )
     counts = zeros(offsets[-1], np.uint32)
-    set_weights(points, sampler.weights)
     for key in range(keys):
         coder.rates[key] = min(max(1 / (betas[key] * divisor), 1e-25), 1e20)
 
-    step = (PITCH - 2 * border - 2 * LANES) // LANES * LANES
     for region in range(len(regions)):
-        top, left, height = regions[region, 0], regions[region, 1], regions[region, 2]
-        right = left + regions[region, 3]
-        for start in range(left, right - 2 * border, step):
-            width = min(step + 2 * border, right - start)
-            _count_strip(
-                pattern, sampler, coder, border, top, start, height, width, counts, offsets
-            )
+        top, left = regions[region, 0], regions[region, 1]
+        bottom, right = top + regions[region, 2], left + regions[region, 3]
+        down, across = tile_shape(right - left, border)
+        for y in range(top, bottom - 2 * border, down):
+            for x in range(left, right - 2 * border, across):
+                height, width = min(down + 2 * border, bottom - y), min(across + 2 * border, right - x)
+                tile = Tile(planes, width)
+                fill_tile(tile, image, mix, y, x, height)
+                set_stencil(points, width, sampler)
+                _code_tile(pattern, tile, sampler, coder, height, border)
+                for key in range(keys):
+                    _count(coder.codes[key * PITCH :], height, width, border, counts[offsets[key] :])
         for key in range(keys):
             row = region * keys + key
             ends[row + 1] = _drain(counts, offsets[key], offsets[key + 1], bins, values, ends[row])

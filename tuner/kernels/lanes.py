@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from tuner.kernels.compiling import inlined
+
 LANES = 32
 _INT32 = ir.IntType(32)
 
@@ -182,6 +184,8 @@ def convert(_: Any, a: Any, to: Any) -> Any:
         target = context.get_value_type(result)
         if isinstance(result.dtype, types.Integer):
             return builder.trunc(builder.fptosi(args[0], ir.VectorType(_INT32, LANES)), target)
+        if result == a:
+            return args[0]
         widening = result.dtype.bitwidth > a.dtype.bitwidth
         return (builder.fpext if widening else builder.fptrunc)(args[0], target)
 
@@ -196,6 +200,26 @@ def bits(_: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
 
     return types.int64(mask), lower
+
+
+@inlined
+def first_lanes(count: int) -> int:
+    """The bits of the first `count` lanes, or of all."""
+    return (1 << (0 if count < 0 else count if count < LANES else LANES)) - 1
+
+
+@intrinsic
+def least(_: Any, a: Any) -> Any:
+    """The smallest lane of a float32 vector that has no negative lane."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        integers = builder.bitcast(args[0], ir.VectorType(_INT32, LANES))  # in the same order
+        signature = ir.FunctionType(_INT32, [integers.type])
+        name = f"llvm.vector.reduce.umin.v{LANES}i32"
+        reduce = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.bitcast(builder.call(reduce, [integers]), ir.FloatType())
+
+    return types.float32(a), lower
 
 
 @intrinsic

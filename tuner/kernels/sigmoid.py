@@ -18,9 +18,11 @@ from tuner.kernels.lanes import (
     at,
     bits,
     convert,
+    first_lanes,
     floor,
     fma,
     greater,
+    least,
     lesser,
     load,
     low_bits_as_exponent,
@@ -31,15 +33,16 @@ from tuner.kernels.lanes import (
     where,
     with_sign,
 )
-from tuner.kernels.sampler import PITCH
+from tuner.kernels.tiles import PITCH, Tile
 
 SAMPLING_ERROR = 2.4e-7  # of a difference, relative to the local contrast
-_TERM_ERROR = 4e-7  # of one remainder, relative
+_TERM_ERROR = 8e-7  # of one remainder, relative
 _SERIES_ERROR = 6e-7  # of one sigmoid, over x^3
 _SATURATED = 35.0  # from this |x| on, a remainder is a thousandth of TIE
 _NEVER = 1e30
-# Minimax fits: (2^f - 1) / f for |f| <= 1/2, and (sigmoid(x) - 1/2 - x/4) / x^3 for |x| <= 1.
-_E1, _E2, _E3, _E4, _E5 = 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423
+# Minimax fits: 2^f as (f^2 + _EVEN + _ODD f) / (f^2 + _EVEN - _ODD f) for |f| <= 1/2,
+# and (sigmoid(x) - 1/2 - x/4) / x^3 for |x| <= 1.
+_EVEN, _ODD = 25.0391064, 8.67783928
 _S3, _S5, _S7 = -0.0208327797, 0.00207309426, -0.000182284013
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the nearest integer, as an exponent, in the low bits
 
@@ -49,13 +52,13 @@ class Coder(NamedTuple):
     levels: np.ndarray  # the Q that goes with each beta
     rates: np.ndarray  # float32: 1 / beta, in the units of the sampler's differences
     sizes: np.ndarray  # float32 scratch: |difference|, with zeros as _NEVER
-    active: np.ndarray  # scratch: where the differences that are not saturated lie
+    nearest: np.ndarray  # float32 scratch: each row's least size; zero when there is one beta
     codes: np.ndarray  # uint16 output: PITCH codes for each beta
     exact: np.ndarray  # float64 scratch: a row per lane, its differences and then its last mean
 
 
 @inlined
-def _survey(differences: np.ndarray, sizes: np.ndarray, first: int, count: int) -> Any:
+def _survey(differences: np.ndarray, coder: Coder, first: int, count: int) -> Any:
     """Fills `sizes`; returns the sum of the signs and the largest size."""
     signs = largest = splat(0)
     for row in range(count):
@@ -64,7 +67,10 @@ def _survey(differences: np.ndarray, sizes: np.ndarray, first: int, count: int) 
         largest = greater(largest, size)
         nonzero = size > 0
         signs = where(nonzero, signs + with_sign(1, difference), signs)
-        store(sizes, (first + row) * LANES, where(nonzero, size, _NEVER))
+        size = where(nonzero, size, _NEVER)
+        store(coder.sizes, (first + row) * LANES, size)
+        if len(coder.betas) > 1:
+            coder.nearest[np.uintp(first + row)] = least(size)
     return signs, largest
 
 
@@ -83,26 +89,36 @@ def _moments(differences: np.ndarray, first: int, count: int, largest: Any) -> A
 
 
 @inlined
-def _remainders(differences: np.ndarray, coder: Coder, active: int, rate: Any) -> Any:
-    """The signed and unsigned sums of 1 / (1 + exp |x|) over the active rows."""
-    scale = splat(rate * np.float32(1 / math.log(2)))
-    cap = 64 / scale
+def _remainder(size: Any, scale: Any) -> Any:
+    """1 / (1 + 2^(size * scale))."""
+    rounded = fma(size, scale, _ROUNDER)
+    f = fma(size, scale, _ROUNDER - rounded)
+    even = fma(f, f, _EVEN)
+    below = fma(f, -_ODD, even)
+    return below / fma(fma(f, _ODD, even), low_bits_as_exponent(rounded), below)
+
+
+@inlined
+def _remainders(differences: np.ndarray, coder: Coder, first: int, count: int, rate: Any) -> Any:
+    """The signed and unsigned sums of 1 / (1 + exp |x|) over the rows not yet saturated."""
+    scale = rate * np.float32(1 / math.log(2))
+    cap = np.float32(64) / scale
     signed = unsigned = splat(0)
-    for index in range(active):
-        row = at(coder.active, index)
-        size = lesser(load(coder.sizes, row), cap)
-        rounded = fma(size, scale, _ROUNDER)
-        f = fma(size, scale, _ROUNDER - rounded)
-        power = fma(fma(fma(fma(fma(f, _E5, _E4), f, _E3), f, _E2), f, _E1), f, 1)
-        remainder = 1 / fma(power, low_bits_as_exponent(rounded), 1)
-        signed += with_sign(remainder, load(differences, row))
-        unsigned += remainder
+    for start in range(first, first + count, LANES):
+        active = bits(load(coder.nearest, start) * rate < _SATURATED)
+        active &= first_lanes(first + count - start)
+        while active:
+            row = (start + lowest_bit(active)) * LANES
+            active &= active - 1
+            remainder = _remainder(lesser(load(coder.sizes, row), cap), scale)
+            signed += with_sign(remainder, load(differences, row))
+            unsigned += remainder
     return signed, unsigned
 
 
 @helper
 def _redo(
-    pattern: Pattern, coder: Coder, y: int, x: int, doubtful: int, sampled: int, averaged: int,
+    pattern: Pattern, tile: Tile, coder: Coder, pixel: int, doubtful: int, sampled: int, averaged: int,
     first: int, count: int, key: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Float64 codes for the doubtful lanes; `sampled` and `averaged` mark those begun before."""
@@ -111,7 +127,7 @@ def _redo(
         doubtful &= doubtful - 1
         exact = coder.exact[lane]
         if not sampled >> lane & 1:
-            exact_differences(pattern, y, x + lane, exact)
+            exact_differences(pattern, tile, pixel + lane, exact)
         if not averaged >> lane & 1:
             exact[-1] = exact_mean(exact, first, count, coder.betas[key])
         out[lane] = exact_code(exact[-1], coder.levels[key])
@@ -119,24 +135,20 @@ def _redo(
 
 @inlined
 def sigmoid_codes(
-    pattern: Pattern, coder: Coder, differences: np.ndarray, contrast: Any,
-    first: int, count: int, y: int, x: int, column: int, valid: int,
+    pattern: Pattern, tile: Tile, coder: Coder, differences: np.ndarray, contrast: Any,
+    first: int, count: int, pixel: int, valid: int,
 ) -> None:  # fmt: skip
-    """Codes of `count` differences from row `first`, for the pixels from (y, x).
+    """Codes of `count` differences from row `first`, for a vector of pixels.
 
-    They go to `column` of each beta's codes. A second run of rows is joined to the first, as
-    code_c * Q + code_r.
+    A second run of rows is joined to the first, as code_c * Q + code_r.
     """
-    signs, largest = _survey(differences, coder.sizes, first, count)
+    signs, largest = _survey(differences, coder, first, count)
     noise = (contrast + largest) * SAMPLING_ERROR
     noise = where(largest > 0, noise + ZERO * pattern.divisor, noise)
     centred = count > pattern.ring_size  # these differences sum to zero
     m1 = m3 = m5 = m7 = splat(0)
     if bits(largest * at(coder.rates, 0) < 1):
         m1, m3, m5, m7 = _moments(differences, first, count, largest)
-    active = count
-    for index in range(count):
-        coder.active[np.uintp(index)] = (first + index) * LANES
 
     sampled = averaged = 0
     whole = low = high = splat(0)
@@ -148,12 +160,7 @@ def sigmoid_codes(
             in_series = reach < 1
             whole, remainder, error = signs, splat(0), splat(0)
             if ~bits(in_series) & valid:
-                before, active = active, 0
-                for index in range(before):
-                    row = at(coder.active, index)
-                    coder.active[np.uintp(active)] = row
-                    active += bits(load(coder.sizes, row) < np.float32(_SATURATED) / rate) != 0
-                remainder, error = _remainders(differences, coder, active, rate)
+                remainder, error = _remainders(differences, coder, first, count, rate)
                 error = where(blur < 1, error * (blur + _TERM_ERROR), _NEVER)
             if bits(in_series):
                 square = reach * reach
@@ -177,11 +184,11 @@ def sigmoid_codes(
         if doubtful:
             scratch = coder.sizes[-LANES:]
             store(scratch, 0, code)
-            _redo(pattern, coder, y, x, doubtful, sampled, averaged, first, count, key, scratch)
+            _redo(pattern, tile, coder, pixel, doubtful, sampled, averaged, first, count, key, scratch)
             sampled, averaged = sampled | doubtful, averaged | doubtful
             code = load(scratch, 0)
         code = lesser(greater(code, 0), q - 1)  # so that no input can index past a histogram
-        out = key * PITCH + column
+        out = key * PITCH + pixel
         if first:
             store(coder.codes, out, load(coder.codes, out) + convert(code, np.uint16))
         else:
