@@ -9,7 +9,7 @@ from tuner.datasets.demo import load_demo
 from tuner.datasets.folders import read_folder
 from tuner.datasets.kth import load_kth
 from tuner.datasets.labelled import assemble
-from tuner.datasets.listing import absolute, portable
+from tuner.datasets.listing import absolute, exists, portable
 from tuner.datasets.manifest import read_manifest
 from tuner.datasets.model import Dataset
 from tuner.datasets.named import NAMED, data_folder, how_to_obtain, places
@@ -66,7 +66,7 @@ def locate(
     if isinstance(dataset, str) and dataset in NAMED:
         return dataset, None if dataset == "demo" else str(data_folder(data))
     given, path = os.fspath(dataset), absolute(dataset)
-    if not given or not os.path.exists(path):  # noqa: PTH110
+    if not given or not exists(path):
         if Path(given).name != given or path.suffix:
             raise DataError(f"There is no folder or manifest at {given}.")
         error = unknown("dataset", given.lower(), NAMED)

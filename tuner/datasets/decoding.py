@@ -13,7 +13,7 @@ from tuner.errors import DataError
 
 MAX_PIXELS = 80_000_000
 
-# By their first bytes. Naming the plugin spares loading the other forty, some of which run programs.
+# By first bytes. Naming the plugin spares loading the others, one of which runs Ghostscript.
 _PILLOW_PLUGINS = {
     (b"\xff\xd8\xff",): "Jpeg",
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): "Tiff",

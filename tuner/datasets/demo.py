@@ -31,7 +31,7 @@ class DemoImage:
 
 
 def load_demo() -> Dataset:
-    """Half of each material's specimens train; a split trains under one light, tests under another."""
+    """Half of each material's specimens train. A split is a pair of different lights."""
     samples, trains = [], []
     for material, specimen, light in product(range(_CLASSES), range(_SPECIMENS), _LIGHTS):
         label = f"synthetic-{material + 1:02}"

@@ -1,11 +1,10 @@
 """A folder of class folders, with or without train/ and test/ above them."""
 
-import os
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
 from tuner.datasets.labelled import Entry
-from tuner.datasets.listing import entries, files_under, is_image_name, portable
+from tuner.datasets.listing import entries, exists, files_under, is_folder, is_image_name, portable
 from tuner.datasets.wording import some
 from tuner.errors import DataError
 
@@ -15,11 +14,11 @@ _DOCUMENTS = (".txt", ".md", ".rst", ".pdf", ".html", ".csv", ".tsv", ".xlsx", "
 
 
 def read_folder(folder: Path) -> tuple[list[Entry], list[str]]:
-    """The labelled images, and notes on whatever else lies there that may have been meant as one."""
+    """The labelled images, and notes on anything else that may have been meant as one."""
     images, others = [], []
     for name, path in files_under(folder):
         # A broken link may have stood for a whole class, so it is reported as a missing image.
-        if is_image_name(name) or not os.path.exists(path):  # noqa: PTH110
+        if is_image_name(name) or not exists(path):
             images.append(FileImage(path, name))
         elif not _is_document(name):
             others.append(name)
@@ -39,7 +38,7 @@ def read_folder(folder: Path) -> tuple[list[Entry], list[str]]:
             f"{folder} has no class folders with images. Put each class's images in a folder of "
             "its own, or list them in a manifest with the columns path and label."
         )
-    subfolders = (portable(entry.name) for entry in entries(folder) if os.path.isdir(entry))  # noqa: PTH112
+    subfolders = (portable(entry.name) for entry in entries(folder) if is_folder(entry))
     left_out = {
         "Images outside the class folders were left out": unplaced,
         "Files without an image's extension were left out": others,

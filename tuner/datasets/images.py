@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuner.datasets.decoding import MAX_PIXELS, ImageError, check_pixel_count, decode
-from tuner.datasets.listing import files_under, is_image_name, portable
+from tuner.datasets.listing import exists, files_under, is_folder, is_image_name, portable
 from tuner.errors import DataError
 
 MAX_FILE_BYTES = 10 * MAX_PIXELS  # uncompressed 16-bit RGBA takes 8 bytes a pixel
@@ -104,16 +104,16 @@ class ArrayImage:
 
 
 def find_images(paths: Iterable[str | PathLike[str]]) -> list[FileImage]:
-    """The given files and the images under the given folders, each once, named and sorted by path."""
+    """The given files and the images under the given folders, named and sorted by path."""
     found: dict[str, str | Path] = {}
     for path in map(Path, paths):
-        if os.path.isdir(path):  # noqa: PTH112
+        if is_folder(path):
             images = {name: file for name, file in files_under(path) if is_image_name(name)}
             if not images:
                 raise DataError(f"There are no images under {path}.")
             found |= {portable((path / name).as_posix()): file for name, file in images.items()}
         else:
             found[portable(path.as_posix())] = path
-    if missing := [name for name, file in found.items() if not os.path.exists(file)]:  # noqa: PTH110
+    if missing := [name for name, file in found.items() if not exists(file)]:
         raise DataError(f"No such file or folder: {', '.join(missing)}.")
     return [FileImage(file, name) for name, file in sorted(found.items())]

@@ -97,8 +97,9 @@ def _entry_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
 def _no_split(samples: Sequence[Sample], trains: Sequence[bool]) -> str:
     if not any(trains):
         return "No image is marked 'train'."
+    classes = some(sorted({sample.label for sample in samples}))
     return (
-        f"No image is left for testing among the classes {some(sorted({s.label for s in samples}))}. "
+        f"No image is left for testing among the classes {classes}. "
         "Mark some as 'test', or give each class several images that are neither identical nor in "
         "one group."
     )

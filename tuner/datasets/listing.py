@@ -15,6 +15,9 @@ _IMAGE_SUFFIXES = (
     *(".heic", ".heif", ".avif", ".jp2", ".jxl", ".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
 )
 
+# Unlike pathlib's, these never raise, even on an overlong name or a folder that is closed to us.
+exists, is_file, is_folder = os.path.exists, os.path.isfile, os.path.isdir
+
 
 def is_litter(name: str) -> bool:
     """Whether a file's or folder's own name is one that operating systems leave about."""
@@ -54,8 +57,8 @@ def files_under(folder: Path) -> list[tuple[str, str]]:
 def _walk(folder: str, prefix: str, ancestors: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     for entry in entries(folder):
         name = prefix + portable(entry.name)
-        # isdir, unlike the entry's own method, does not raise on a link that points to itself.
-        if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+        # The entry's own method is quicker, but raises on a link that points to itself.
+        if not (is_folder(entry) if entry.is_symlink() else entry.is_dir()):
             yield name, entry.path
         elif (real := os.path.realpath(entry)) not in ancestors:
             yield from _walk(entry.path, f"{name}/", (*ancestors, real))

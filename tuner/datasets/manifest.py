@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tuner.datasets.images import FileImage
 from tuner.datasets.labelled import Entry
-from tuner.datasets.listing import portable
+from tuner.datasets.listing import exists, portable
 from tuner.datasets.tables import read_table
 from tuner.datasets.wording import some
 from tuner.errors import DataError
@@ -37,16 +37,17 @@ def _on_disk(folder: Path, cell: str) -> str:
     """Accents may be stored composed or not, whichever way the table spells them."""
     cell = cell.replace("\\", "/")
     path = str(folder / cell)
-    if cell.isascii() or os.path.exists(path):  # noqa: PTH110
+    if cell.isascii() or exists(path):
         return path
     decomposed = str(folder / unicodedata.normalize("NFD", cell))
-    return decomposed if os.path.exists(decomposed) else path  # noqa: PTH110
+    return decomposed if exists(decomposed) else path
 
 
 def _names(paths: list[str], folder: Path) -> list[str]:
     """Relative to the manifest, or else to the folder that the images share."""
-    plain = [os.path.normpath(path).replace(os.sep, "/") for path in paths]
-    root = folder.as_posix().rstrip("/") + "/"
-    if not all(path.startswith(root) for path in plain):
-        root = os.path.commonprefix(plain).rpartition("/")[0] + "/"
-    return [portable(path.removeprefix(root)) for path in plain]
+    split = [Path(os.path.normpath(path)).parts for path in paths]
+    depth = len(folder.parts)
+    if any(parts[:depth] != folder.parts for parts in split):
+        first, last = (pick(parts[:-1] for parts in split) for pick in (min, max))
+        depth = next((i for i, part in enumerate(first) if part != last[i]), len(first))
+    return [portable("/".join(parts[depth:])) for parts in split]

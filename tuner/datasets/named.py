@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tuner.datasets.listing import absolute, entries
+from tuner.datasets.listing import absolute, entries, is_file, is_folder
 
 
 class Named(NamedTuple):
@@ -24,8 +24,8 @@ NAMED = {
         "68 raw foods under 46 lights",
         "files such as 0001-01.png, or rawfoot-images.tar",
         advice="Download rawfoot-images.tar with the login shown at "
-        "http://www.ivl.disco.unimib.it/minisites/rawfoot/ (the tiles archive is not read; list its "
-        "files in a manifest). `tuner data synth` writes a synthetic stand-in.",
+        "http://www.ivl.disco.unimib.it/minisites/rawfoot/ (for the tiles archive, write a "
+        "manifest). `tuner data synth` writes a synthetic stand-in.",
     ),
     "kth-tips2b": Named(
         "KTH-TIPS2-b",
@@ -66,8 +66,8 @@ def data_folder(data: str | os.PathLike[str] | None = None) -> Path:
 
 def places(name: str, root: Path) -> list[Path]:
     """Where to look, in order: the dataset's own folder in `root`, then `root` itself."""
-    if not os.path.isdir(root):  # noqa: PTH112
-        return [root] if name in ("rawfoot", "tasmania") and os.path.isfile(root) else []  # noqa: PTH113
+    if not is_folder(root):
+        return [root] if name in ("rawfoot", "tasmania") and is_file(root) else []
     own = [Path(e) for e in entries(root) if _letters(e.name) == _letters(name) and e.is_dir()]
     return [*own, root]
 

@@ -1,10 +1,9 @@
 """An Outex test suite: a task for each of its problems."""
 
-import os
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
-from tuner.datasets.listing import entries
+from tuner.datasets.listing import entries, is_file
 from tuner.datasets.model import Dataset, Sample, Split, Task
 from tuner.datasets.wording import some
 from tuner.errors import DataError
@@ -26,7 +25,7 @@ def load_outex(folder: Path) -> Dataset | None:
     lists = {problem.name: _read_problem(problem, labels, notes) for problem in problems}
     lights = {}
     if (suite / "defs.txt").is_file():
-        lights = {name: light for name, light in _read_list(suite / "defs.txt", notes)}
+        lights = dict(_read_list(suite / "defs.txt", notes))
         if unlit := sorted(labels.keys() - lights.keys()):
             raise DataError(f"{suite / 'defs.txt'} does not describe {some(unlit)}.")
         if len({lights[name] for name in labels}) == 1:
@@ -50,7 +49,7 @@ def load_outex(folder: Path) -> Dataset | None:
 
 
 def _find_problems(folder: Path, depth: int) -> list[Path]:
-    if all(os.path.isfile(folder / f"{name}.txt") for name in ("train", "test", "classes")):  # noqa: PTH113
+    if all(is_file(folder / f"{name}.txt") for name in ("train", "test", "classes")):
         return [folder]
     if depth == 0:
         return []

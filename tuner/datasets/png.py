@@ -73,5 +73,5 @@ def encode_synthetic(pixels: np.ndarray) -> bytes:
     filtered[:, 1:4] = rows[:, :3]
     np.subtract(rows[:, 3:], rows[:, :-3], out=filtered[:, 4:])
     header = _chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
-    body = _chunk(b"IDAT", bytes(imagecodecs.deflate_encode(filtered, level=1)))
+    body = _chunk(b"IDAT", bytes(imagecodecs.deflate_encode(filtered.tobytes(), level=1)))
     return b"".join((SIGNATURE, header, _MARK, body, _chunk(b"IEND", b"")))

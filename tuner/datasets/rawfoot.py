@@ -14,12 +14,12 @@ from tuner.datasets.listing import is_litter
 from tuner.datasets.model import Dataset, Region, Sample, Task
 from tuner.datasets.numbered import Key, loose_files, match_files
 from tuner.datasets.splits import condition_splits, sides
+from tuner.datasets.unpacking import check_archive_size
 from tuner.datasets.wording import partial_copy, some
 from tuner.errors import DataError
 
 CLASSES, SIDE = 68, 800
 FILE_PATTERN = r"(\d{4})-(0[1-9]|[1-3]\d|4[0-6])\.png"
-_MAX_MEMBERS = 200_000
 _GRID = tuple(product(range(4), repeat=2))
 
 
@@ -106,9 +106,8 @@ def _members(archive: Path) -> Iterator[tuple[str, FileImage]]:
     """Only the headers are read; an image is later read from its place in the archive."""
     try:
         with tarfile.open(archive, "r:") as tar:
-            for count, member in enumerate(tar):
-                if count == _MAX_MEMBERS:
-                    raise DataError(f"{archive} is over the limit of {_MAX_MEMBERS:,} files.")
+            for count, member in enumerate(tar, 1):
+                check_archive_size(member.offset_data + member.size, count)
                 parts = [part for part in member.name.split("/") if part not in (".", "..")]
                 if member.isfile() and parts and not any(map(is_litter, parts)):
                     image = FileImage(archive, parts[-1], member.offset_data, member.size)

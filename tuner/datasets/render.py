@@ -61,7 +61,7 @@ class Surface:
 
 
 def make_surface(seed: int, material: int, side: int, specimen: int = 0) -> Surface:
-    """A square of a material. Its specimens differ in their pattern, and a little in their grain."""
+    """A square of a material. Its specimens differ in pattern, and a little in grain."""
     traits = np.random.default_rng([seed, material])
     chance = np.random.default_rng([seed, material, specimen + 1])
 
