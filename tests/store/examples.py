@@ -1,4 +1,11 @@
-"""A small study to store."""
+"""A small study to store, and ways to reach a store from outside."""
+
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+from sqlalchemy import NullPool, create_engine, text
 
 from tuner.records import DataRecord, GaOptions, Generation, Settings, StudyRecord, Trial
 from tuner.search.random import RandomSearch
@@ -61,3 +68,30 @@ def save_study(storage, name="study", generations=1):
 def stored_trials(storage, name="study"):
     with open_store(storage) as store:
         return store.trials(name)
+
+
+def optuna_url(storage):
+    return storage.replace("postgresql:", "postgresql+psycopg:")
+
+
+def execute(storage, statement):
+    engine = create_engine(optuna_url(storage), poolclass=NullPool)
+    with engine.begin() as connection:
+        result = connection.execute(text(statement))
+        return [row._asdict() for row in result] if result.returns_rows else None
+
+
+def start_python(code, *arguments):
+    """A process that runs `code` with this module's names, talking through pipes."""
+    return subprocess.Popen(
+        [
+            sys.executable,
+            "-c",
+            f"from tests.store.examples import *\n{dedent(code)}",
+            *map(str, arguments),
+        ],
+        cwd=Path(__file__).parents[2],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )

@@ -1,14 +1,15 @@
 """A store in a PostgreSQL database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sqlalchemy import URL, BigInteger, Connection, NullPool, create_engine, func, literal, select
+from sqlalchemy.exc import OperationalError
 
-from tuner.errors import StoreError
 from tuner.study.store import schema
 from tuner.study.store.database import Database, lock_key
 
+LOCK_NOT_AVAILABLE = "55P03"
 CREATION_LOCK = (0x74756E65, 0)  # two-part keys never meet the studies' one-part keys
 # Without these, a server that vanishes is waited for during a quarter of an hour or more.
 TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
@@ -40,10 +41,15 @@ class PostgresServer(Database):
     def _connect(self, write: bool) -> Connection:
         return self._engine.connect()
 
-    def _begin(self, connection: Connection, write: bool) -> None:
+    @contextmanager
+    def transaction(self, connection: Connection, *, write: bool = False) -> Iterator[None]:
         # SQLAlchemy would connect again in silence, and the new session would have no lock.
         if connection.invalidated:
             raise self.unusable("the connection was lost, and the study's lock with it", ADVICE)
+        with super().transaction(connection, write=write):
+            yield
+
+    def _begin(self, connection: Connection, write: bool) -> None:
         if not write:
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
@@ -62,21 +68,22 @@ class PostgresServer(Database):
 
     @contextmanager
     def locked(self, connection: Connection, name: str) -> Iterator[None]:
-        """The lock belongs to the connection that writes, so no write can outlive it."""
+        """The lock lasts as long as the connection that writes, so no write can outlive it."""
         key = literal(int.from_bytes(lock_key(name), signed=True), BigInteger)
         with self.transaction(connection):
-            if not connection.scalar(select(func.pg_try_advisory_lock(key))):
-                raise self.in_use(name)
-            # So that the server frees the lock in a minute or so if this machine vanishes.
+            # The server needs a moment to notice that the last holder has gone, and keepalives
+            # to notice that its machine has.
             connection.exec_driver_sql(
+                "SET LOCAL lock_timeout = '500ms'; "
                 "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5"
             )
-        try:
-            yield
-        finally:
-            # Closing frees it too, but the next writer could arrive before the server notices.
-            with suppress(StoreError), self.transaction(connection):
-                connection.execute(select(func.pg_advisory_unlock(key)))
+            try:
+                connection.execute(select(func.pg_advisory_lock(key)))
+            except OperationalError as error:
+                if getattr(error.orig, "sqlstate", None) == LOCK_NOT_AVAILABLE:
+                    raise self.in_use(name) from None
+                raise
+        yield
 
-    def saving(self, connection: Connection) -> nullcontext[None]:
+    def saving(self, connection: Connection) -> AbstractContextManager[None]:
         return nullcontext()

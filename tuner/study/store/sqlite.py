@@ -153,7 +153,7 @@ class SqliteFile(Database):
         try:
             yield
         finally:
-            # Safe while it is held: filelock does not accept a lock on a removed file.
+            # Safe while it is held: filelock 3.25 and later refuse a lock on a removed file.
             with suppress(OSError):
                 path.unlink()
             lock.release()

@@ -11,7 +11,13 @@ from tuner.records import StudyRecord, Trial
 from tuner.study.store import schema
 from tuner.study.store.database import Database
 from tuner.study.store.location import locate
-from tuner.study.store.study_rows import create_study, read_entries, read_record, write_record
+from tuner.study.store.study_rows import (
+    create_study,
+    read_entries,
+    read_record,
+    study_id,
+    write_record,
+)
 from tuner.study.store.trial_rows import append_trials, read_trials
 
 
@@ -23,17 +29,18 @@ class Writer:
         with database.transaction(connection):
             entry = read_entries(connection).get(name)
             self.record = read_record(connection, name, entry) if entry else None
-        self._study = entry.id if entry else None
 
     def save(self, record: StudyRecord, trials: Sequence[Trial] = ()) -> None:
         """Replaces the record and appends finished trials: all of it, or none."""
         connection = self._connection
         with self._database.transaction(connection, write=True):
-            study = create_study(connection, self._name) if self._study is None else self._study
+            if self.record is None:
+                create_study(connection, self._name)
+            study = study_id(connection, self._name)
             write_record(connection, study, record)
             if trials:
                 append_trials(connection, study, record.space, trials)
-        self._study, self.record = study, record
+        self.record = record
 
 
 class Store:

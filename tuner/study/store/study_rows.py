@@ -20,6 +20,7 @@ FORMAT_KEY = "tuner:format"
 RECORD_KEY = "tuner:record"
 
 _system = study_system_attributes.c
+_ID_BY_NAME = select(studies.c.study_id).where(studies.c.study_name == bindparam("name"))
 _REPLACE_RECORD = (
     study_system_attributes.update()
     .where(_system.study_id == bindparam("study"), _system.key == RECORD_KEY)
@@ -69,13 +70,21 @@ def _add_attributes(
     connection.execute(table.insert(), rows)
 
 
-def create_study(connection: Connection, name: str) -> int:
-    study: int = connection.execute(studies.insert(), {"study_name": name}).inserted_primary_key[0]
+def study_id(connection: Connection, name: str) -> int:
+    """Looked up at every save, since SQLite gives a deleted study's id to the next one."""
+    study: int | None = connection.scalar(_ID_BY_NAME, {"name": name})
+    if study is None:
+        raise StoreError(f"The study {name!r} was deleted from the store while it ran.")
+    return study
+
+
+def create_study(connection: Connection, name: str) -> None:
+    connection.execute(studies.insert(), {"study_name": name})
+    study = study_id(connection, name)
     direction = {"study_id": study, "direction": "MAXIMIZE", "objective": 0}
     connection.execute(study_directions.insert(), direction)
     attributes = {FORMAT_KEY: str(FORMAT), RECORD_KEY: "null"}
     _add_attributes(connection, study_system_attributes, study, attributes)
-    return study
 
 
 def _summary(record: StudyRecord) -> dict[str, Any]:
@@ -93,10 +102,11 @@ def _summary(record: StudyRecord) -> dict[str, Any]:
 def write_record(connection: Connection, study: int, record: StudyRecord) -> None:
     # msgspec's own JSON has no infinity, and refuses file names that are not valid UTF-8.
     text = json.dumps(msgspec.to_builtins(record, enc_hook=float))
-    if not connection.execute(_REPLACE_RECORD, {"study": study, "text": text}).rowcount:
-        raise StoreError(f"The study {record.study!r} was deleted from the store while it ran.")
+    connection.execute(_REPLACE_RECORD, {"study": study, "text": text})
 
-    stored = {key: text for key, text in connection.execute(_READ_SUMMARY, {"study": study})}
+    stored = {
+        row.key: row.value_json for row in connection.execute(_READ_SUMMARY, {"study": study})
+    }
     summary = {key: json.dumps(value) for key, value in _summary(record).items()}
     if changed := {key: text for key, text in summary.items() if stored.get(key) != text}:
         stale = and_(_user.study_id == study, _user.key.in_(changed))

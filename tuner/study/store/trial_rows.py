@@ -3,11 +3,11 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Result, Table, bindparam, select
+from sqlalchemy import Connection, Table, bindparam, select
 
 from tuner.errors import StoreError
 from tuner.records import Trial
@@ -72,9 +72,10 @@ def append_trials(connection: Connection, study: int, space: Space, batch: Seque
 def read_trials(connection: Connection, study: int, space: Space) -> list[Trial]:
     """The study's trials in order, without any that someone added through Optuna."""
 
-    def rows(table: Table, *columns: str) -> Result[Any, Any, Any]:
-        query = select(table.c["trial_id", *columns]).join(trials).where(trials.c.study_id == study)
-        return connection.execute(query.order_by(*table.primary_key))
+    def rows(table: Table, first: str, second: str) -> Iterable[Any]:
+        query = select(table.c.trial_id, table.c[first], table.c[second]).join(trials)
+        query = query.where(trials.c.study_id == study).order_by(*table.primary_key)
+        return connection.execute(query).all()
 
     details: dict[int, dict[str, Any]] = defaultdict(dict)
     for key, name, text in rows(trial_user_attributes, "key", "value_json"):

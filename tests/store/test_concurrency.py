@@ -1,0 +1,83 @@
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.store.examples import example_trials, execute, save_study, start_python, stored_trials
+from tuner.errors import StoreError
+from tuner.study.store import open_store
+
+ENDLESS_WRITER = """
+    import itertools
+    with open_store(sys.argv[1], write=True) as store, store.writer("study") as writer:
+        trials = example_trials()
+        for count in itertools.count(25, 25):
+            writer.save(example_record(distinct=count), trials)
+            if count == 50:
+                print("running", flush=True)
+"""
+
+
+def test_four_studies_start_at_once_on_a_new_store(storage):
+    code = """
+        from tuner.study.store.location import locate
+        locate(sys.argv[1])  # the driver is imported before the race
+        print("ready", flush=True)
+        input()
+        save_study(sys.argv[1], sys.argv[2], generations=10)
+    """
+    processes = [start_python(code, storage, name) for name in "abcd"]
+    for process in processes:
+        assert process.stdout.readline() == "ready\n"
+    for process in processes:
+        print(file=process.stdin, flush=True)
+    assert [process.wait() for process in processes] == [0] * 4
+    expected = [trial for g in range(10) for trial in example_trials(generation=g)]
+    assert all(stored_trials(storage, name) == expected for name in "abcd")
+
+
+def test_a_second_writer_in_the_same_process_is_refused(storage):
+    with open_store(storage, write=True) as store, store.writer("study"):
+        with ThreadPoolExecutor() as pool, pytest.raises(StoreError, match="already being run"):
+            pool.submit(save_study, storage).result()
+        with pytest.raises(StoreError, match="already being run"):
+            save_study(storage)
+        save_study(storage, "another")
+    save_study(storage)
+
+
+def test_contending_writers_never_hold_one_study_together(storage):
+    holders, seen = set(), []
+
+    def contend(me):
+        for _ in range(5):
+            try:
+                with store.writer("study"):
+                    holders.add(me)
+                    time.sleep(0.005)
+                    seen.append(len(holders))
+                    holders.remove(me)
+            except StoreError as error:
+                assert "already being run" in str(error)
+
+    with open_store(storage, write=True) as store, ThreadPoolExecutor(4) as pool:
+        list(pool.map(contend, range(4)))
+    assert set(seen) == {1}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_writer_leaves_whole_batches_and_no_lock(storage, stop):
+    with start_python(ENDLESS_WRITER, storage) as process:
+        try:
+            assert process.stdout.readline() == "running\n"
+            with pytest.raises(StoreError, match="already being run"):
+                save_study(storage)
+            assert len(stored_trials(storage)) % 25 == 0
+        finally:
+            process.send_signal(stop)
+    assert process.returncode == -stop
+    with open_store(storage, write=True) as store, store.writer("study") as writer:
+        count = writer.record.distinct
+        assert store.trials("study") == example_trials() * (count // 25)
+    assert len(execute(storage, "SELECT * FROM trials")) == count >= 50
