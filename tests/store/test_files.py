@@ -9,6 +9,7 @@ from pathlib import Path
 
 import optuna
 import pytest
+from sqlalchemy.engine.default import DefaultDialect
 
 from tests.store.examples import example_trials, save_study, start_python, stored_trials
 from tuner.errors import StoreError
@@ -173,3 +174,17 @@ def test_running_out_of_space_keeps_what_was_saved(tmp_path):
     assert saved == [t for g in range(len(saved) // 25) for t in example_trials(generation=g)]
     save_study(tmp_path / "store.db")
     assert stored_trials(tmp_path / "store.db") == saved + example_trials()
+
+
+def test_ctrl_c_inside_a_statement_frees_the_file_at_once(tmp_path, monkeypatch):
+    def interrupted(dialect, cursor, statement, rows, context=None):
+        cursor.executemany(statement, rows)
+        raise KeyboardInterrupt
+
+    save_study(tmp_path / "store.db")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as caught:
+        patch.setattr(DefaultDialect, "do_executemany", interrupted)
+        save_study(tmp_path / "store.db")
+    assert caught.traceback  # a notebook keeps it, and with it the cursor
+    assert set(contents(tmp_path)) == {"store.db"}
+    assert stored_trials(tmp_path / "store.db") == example_trials()

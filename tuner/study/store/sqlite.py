@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from sqlalchemy import URL, Connection, NullPool, create_engine
+from sqlalchemy import URL, Connection, NullPool, create_engine, event
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import OperationalError
 
-from tuner.errors import StoreError
 from tuner.study.store.database import Database, lock_key
 
 SMALLEST_DATABASE = 512  # bytes
@@ -48,6 +48,11 @@ def _patiently(connection: Connection, statement: str) -> None:
         time.sleep(0.01)
 
 
+def _keep_connection(context: ExceptionContext) -> None:
+    """On Ctrl-C, SQLAlchemy would drop it with no rollback, and the file would stay locked."""
+    context.is_disconnect = False
+
+
 class SqliteFile(Database):
     def __init__(self, path: Path) -> None:
         self.display = str(path)
@@ -59,6 +64,7 @@ class SqliteFile(Database):
             )
             for write in (False, True)
         }
+        event.listen(self._engines[True], "handle_error", _keep_connection)
 
     @property
     def read_only_url(self) -> str:
@@ -167,7 +173,8 @@ class SqliteFile(Database):
         try:
             yield
         except BaseException:
-            with suppress(StoreError):  # the first error is the one to report
+            with suppress(Exception):  # the first error is the one to report
+                connection.rollback()  # Ctrl-C can land just before a transaction's end
                 checkpoint()
             raise
         checkpoint()
