@@ -1,5 +1,6 @@
 """An image file's bytes to upright samples, at the file's own depth."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -25,6 +26,9 @@ _PILLOW_PLUGINS = {
 }
 _WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _ORIENTATION = 256, 257, 258, 262, 274
 _CHANNELS, _PLANAR, _SAMPLE_FORMAT = 277, 284, 339
+
+# Without a handler, libpng's remark on every interlaced file would reach stderr.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 class ImageError(DataError):

@@ -85,6 +85,10 @@ class FileImage:
                 return file.read(min(size, count or size))
         except FileNotFoundError as error:
             raise ImageError("missing file", self.name) from error
+        except UnicodeEncodeError as error:
+            raise ImageError(
+                "its name needs a UTF-8 locale; set PYTHONUTF8=1", self.name
+            ) from error
         except OSError as error:
             raise ImageError(f"unreadable file ({error.strerror})", self.name) from error
 

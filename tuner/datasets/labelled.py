@@ -1,6 +1,6 @@
 """The rules that folders, manifests and arrays share, from labelled images to a dataset."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -81,6 +81,10 @@ def _entry_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
         blank = [entry.source.name for entry in entries if not getattr(entry, field)]
         if blank and (field == "label" or len(blank) < len(entries)):
             faults.append(f"No {field} is given for {some(blank)}.")
+    if twice := [name for name, n in Counter(e.source.name for e in entries).items() if n > 1]:
+        faults.append(
+            f"Two files have the name {some(twice)}, with its accents stored differently."
+        )
     sides = ("", "train", "test")
     if odd := [f"'{e.split}' ({e.source.name})" for e in entries if e.split.lower() not in sides]:
         faults.append(f"A split must be 'train' or 'test', not {some(odd)}.")

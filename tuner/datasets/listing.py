@@ -32,7 +32,8 @@ def portable(name: str) -> str:
     """Valid Unicode with composed accents, which macOS would store apart from their letters."""
     if name.isascii():
         return name
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

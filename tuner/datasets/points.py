@@ -1,5 +1,6 @@
 """Frames with labelled points, such as the Tasmania set's: a sample is the patch round a point."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,6 +22,8 @@ from tuner.progress import Progress
 
 PATCH = 31
 _COLUMNS = ("image_name", "row", "col", "label")
+# Not 1.000, which some countries write for a thousand.
+_NUMBER = re.compile(r"\d{1,9}(\.00?)?|\d(\.\d+)?[eE]\+?0*\d")
 
 
 class Point(NamedTuple):
@@ -87,8 +90,8 @@ def _find_table(files: Iterable[tuple[str, str]]) -> Table | None:
 def _points(table: Table) -> list[Point]:
     points, faults = [], []
     for line, row in table.rows.items():
-        place = [row[name].removesuffix(".0") for name in ("row", "col")]
-        if row["image_name"] and row["label"] and all(n.isdecimal() and len(n) < 10 for n in place):
+        place = [float(row[name]) for name in ("row", "col") if _NUMBER.fullmatch(row[name])]
+        if row["image_name"] and row["label"] and sum(map(float.is_integer, place)) == 2:
             frame = row["image_name"].replace("\\", "/").rpartition("/")[2]
             points.append(Point(frame, int(place[0]), int(place[1]), row["label"]))
         else:

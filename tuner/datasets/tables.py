@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 import zipfile
@@ -17,7 +18,7 @@ MAX_TABLE_BYTES = 200_000_000  # also of a workbook once unzipped
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _HEADER_WITHIN = 50  # rows
 # Left to choose among all it knows, the library takes short Western files for Baltic or Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 Rows = Iterator[tuple[int, list[str]]]  # line number, cells
 
@@ -95,7 +96,9 @@ def _records(
 def _dialects(path: Path, data: bytes, notes: list[str]) -> list[Rows]:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, steps=1, chunk_size=4096).best()
+    # No text is too odd to be paths, and what is valid Unicode is never taken for anything else.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise NoHeaderError(
             f"{path} is not text in a known encoding. Save it as CSV UTF-8 or xlsx."
@@ -131,7 +134,7 @@ def _sheets(path: Path, data: bytes) -> list[Rows]:
         raise
     except Exception as error:  # zip, XML and openpyxl each have errors of their own
         raise NoHeaderError(f"{path} is not a readable xlsx workbook ({error}).") from error
-    # A sheet has no separators to mistake, so remarks beyond the header's last cell are harmless.
+    # A sheet has no separators to mistake, so its header is padded over any remarks beside it.
     return [enumerate(_padded(rows), 1) for rows in sheets]
 
 
