@@ -1,3 +1,60 @@
-"""Tunes colour-texture descriptors."""
+"""Tunes colour-texture descriptors. Names load on first use, so that `tuner --help` starts fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from tuner.api.analysis import analyze as analyze
+    from tuner.api.applying import features as features
+    from tuner.api.applying import predict as predict
+    from tuner.api.auto import auto as auto
+    from tuner.api.comparison import compare as compare
+    from tuner.api.evaluation import evaluate as evaluate
+    from tuner.api.reporting import report as report
+    from tuner.api.studies import export as export
+    from tuner.api.studies import list_studies as list_studies
+    from tuner.api.studies import load_study as load_study
+    from tuner.api.transformer import DescriptorTransformer as DescriptorTransformer
+    from tuner.api.tuning import repeat as repeat
+    from tuner.api.tuning import tune as tune
+    from tuner.datasets.arrays import from_arrays as from_arrays
+    from tuner.datasets.images import read_image as read_image
+    from tuner.descriptors.mapped import eclmp as eclmp
+    from tuner.errors import TunerError as TunerError
+    from tuner.records import GaOptions as GaOptions
+    from tuner.search.ga import ga as ga
+
+_MODULES = {
+    "analyze": "api.analysis",
+    "compare": "api.comparison",
+    "features": "api.applying",
+    "predict": "api.applying",
+    "report": "api.reporting",
+    "DescriptorTransformer": "api.transformer",
+    "auto": "api.auto",
+    "GaOptions": "records",
+    "TunerError": "errors",
+    "eclmp": "descriptors.mapped",
+    "evaluate": "api.evaluation",
+    "export": "api.studies",
+    "from_arrays": "datasets.arrays",
+    "ga": "search.ga",
+    "list_studies": "api.studies",
+    "load_study": "api.studies",
+    "read_image": "datasets.images",
+    "repeat": "api.tuning",
+    "tune": "api.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'tuner' has no attribute '{name}'")
+    globals()[name] = getattr(import_module(f"tuner.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

@@ -58,6 +58,7 @@ class DataRecord(Struct, frozen=True, kw_only=True):
     classes: int
     samples: int
     tuning_set: tuple[str, ...] = ()  # sample names
+    tuning_digests: tuple[str, ...] = ()  # of their pixels, to recognise them in any test set
     fingerprint: dict[str, str] = field(default_factory=dict)  # what was hashed -> its digest
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
 
@@ -136,6 +137,8 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     blocks: tuple[BlockRecord, ...]
     data: DataRecord
     history: tuple[Generation, ...] = ()
+    trials: int | None = None  # the total asked of TPE or random search
+    test_digest: str | None = None  # of the images that `held_out` was measured on
     plugin: str | None = None  # the file that defines a user's descriptor
     pixel_scale: str = PIXEL_SCALE
     versions: dict[str, str] = field(default_factory=dict)

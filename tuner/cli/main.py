@@ -16,9 +16,19 @@ except KeyboardInterrupt:  # too early for `main` to catch
 
 # In the order of the help page. A module is imported only when one of its commands is wanted.
 COMMANDS = {
+    "ga": "tuner.cli.tuning:ga",
+    "tpe": "tuner.cli.tuning:tpe",
+    "random": "tuner.cli.tuning:random",
+    "auto": "tuner.cli.tuning:auto",
+    "evaluate": "tuner.cli.evaluation:evaluate",
+    "compare": "tuner.cli.comparison:compare",
+    "analyze": "tuner.cli.analysis:analyze",
+    "features": "tuner.cli.applying:features",
+    "predict": "tuner.cli.applying:predict",
     "list": "tuner.cli.studies:list_",
     "show": "tuner.cli.studies:show",
     "export": "tuner.cli.studies:export",
+    "report": "tuner.cli.reporting:report",
     "dashboard": "tuner.cli.studies:dashboard",
     "data": "tuner.cli.data:data",
 }

@@ -38,6 +38,13 @@ json_option = click.option(
 jobs_option = click.option(
     "--jobs", type=int, metavar="N", help="Threads to use. Default: one per core."
 )
+worker_options = stacked(
+    jobs_option,
+    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's cluster."),
+)
+descriptor_options = stacked(
+    click.option("--descriptor", metavar="NAME", help="Default: eclmp."),
+)
 table_options = stacked(
     click.option(
         "--format",

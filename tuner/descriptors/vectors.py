@@ -1,6 +1,6 @@
 """Feature vectors in sparse rows: at large Q, most bins of a histogram are empty."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -41,19 +41,22 @@ class Vectors:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """The parts' rows, one after another."""
-        if len(parts) == 1:
-            return parts[0]
-        sizes = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
-        shifts = np.repeat(sizes, [len(part) for part in parts])
+        """The parts' rows, one after another, in arrays that hold nothing else."""
+        runs = [(part, slice(*run)) for part in parts for run in part._runs()]
+        ends = np.cumsum(np.concatenate([[0], *(part.stops - part.starts for part in parts)]))
         return cls(
-            max(part.width for part in parts),
-            np.concatenate([part.starts for part in parts]) + shifts,
-            np.concatenate([part.stops for part in parts]) + shifts,
+            parts[0].width,
+            ends[:-1],
+            ends[1:],
             np.concatenate([part.totals for part in parts]),
-            np.concatenate([part.bins for part in parts]),
-            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.bins[run] for part, run in runs]),
+            np.concatenate([part.values[run] for part, run in runs]),
         )
+
+    def _runs(self) -> Iterable[tuple[int, int]]:
+        if (self.starts[1:] == self.stops[:-1]).all():
+            return [(self.starts[0], self.stops[-1])]
+        return zip(self.starts.tolist(), self.stops.tolist(), strict=True)
 
     def take(self, rows: slice | np.ndarray) -> Self:
         """Some rows, which share this one's values."""
@@ -61,10 +64,10 @@ class Vectors:
             self, starts=self.starts[rows], stops=self.stops[rows], totals=self.totals[rows]
         )
 
-    def dense(self) -> np.ndarray:
+    def dense(self, weight: float = 1) -> np.ndarray:
         """(rows, width) float64."""
         out = np.zeros((len(self), self.width))
         for row, start, stop in zip(out, self.starts, self.stops, strict=True):
             row[self.bins[start:stop]] = self.values[start:stop]
-        out /= self.totals[:, None]
+        out /= self.totals[:, None] / weight
         return out

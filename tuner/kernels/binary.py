@@ -29,11 +29,7 @@ def binary_codes(
     pattern: Pattern, tile: Tile, coder: Coder, differences: np.ndarray, contrast: Any,
     pixel: int, valid: int,
 ) -> None:  # fmt: skip
-    """u2 bins for a vector of pixels.
-
-    A run of k ones that starts at point p has bin (k - 1) P + p. The last three bins are all
-    zeros, all ones, and the patterns that are not uniform.
-    """
+    """The u2 bins of a vector of pixels; `UniformLbpBlock` gives their order."""
     size = pattern.ring_size
     shift = splat(0)
     if pattern.opposed:

@@ -6,7 +6,14 @@ from tuner.kernels.binary import binary_codes
 from tuner.kernels.compiling import helper, kernel, scratch, zeros
 from tuner.kernels.exact import ECLMP, LBP, Pattern
 from tuner.kernels.lanes import LANES, at, bits, first_lanes, load, lowest_bit, store
-from tuner.kernels.sampler import LAYERS, TAPS, Sampler, fill_layers, sample_differences, set_stencil
+from tuner.kernels.sampler import (
+    LAYERS,
+    TAPS,
+    Sampler,
+    fill_layers,
+    sample_differences,
+    set_stencil,
+)
 from tuner.kernels.sigmoid import Coder, sigmoid_codes
 from tuner.kernels.tiles import PITCH, Tile, fill_tile, tile_shape
 
@@ -52,17 +59,16 @@ def _count(codes: np.ndarray, height: int, width: int, border: int, counts: np.n
 
 
 @helper
-def _drain(
-    counts: np.ndarray, first: int, end: int, bins: np.ndarray, values: np.ndarray, used: int
-) -> int:
-    """Moves a histogram's occupied bins to the output, and leaves it empty."""
-    for start in range(first, end, LANES):
+def _drain(counts: np.ndarray, bins: np.ndarray, values: np.ndarray) -> int:
+    """Moves a histogram's occupied bins to the output, and returns how many there were."""
+    used = 0
+    for start in range(0, len(counts), LANES):
         occupied = bits(load(counts, start) != 0)
         if occupied:
             while occupied:
                 index = start + lowest_bit(occupied)
                 occupied &= occupied - 1
-                bins[np.uintp(used)], values[np.uintp(used)] = index - first, at(counts, index)
+                bins[np.uintp(used)], values[np.uintp(used)] = index, at(counts, index)
                 used += 1
             store(counts, start, 0)
     return used
@@ -70,15 +76,16 @@ def _drain(
 
 @kernel
 def pattern_histograms(
-    image: np.ndarray, regions: np.ndarray, mix: np.ndarray, divisor: float, real: np.ndarray,
-    operator: int, points: np.ndarray, border: int,
-    betas: np.ndarray, levels: np.ndarray, offsets: np.ndarray,
+    image: np.ndarray, real: np.ndarray, regions: np.ndarray,
+    mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
+    betas: np.ndarray, levels: np.ndarray, offsets: np.ndarray, counts: np.ndarray,
     bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
     """One sparse histogram per region (top, left, height, width) and per (beta, Q).
 
-    `betas` descend, and `offsets` are the running sums of the histograms' lengths, each rounded up
-    to LANES. Histogram i is written to `bins` and `values` from `ends[i]` to `ends[i + 1]`.
+    `real` gives the type of the planes. `betas` descend. `counts` is zeroed space, left zeroed,
+    with the histograms at `offsets`, which are multiples of LANES. Histogram i goes to
+    `bins[ends[i]:ends[i + 1]]`, and its counts likewise to `values`, which starts at `ends[0]`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
     pattern = Pattern(operator, points, size, divisor, len(mix) == 3, len(mix) == 2)
@@ -99,7 +106,6 @@ def pattern_histograms(
         scratch(keys * PITCH, np.uint16),
         np.empty((LANES, rows), np.float64),
     )
-    counts = zeros(offsets[-1], np.uint32)
     for key in range(keys):
         coder.rates[key] = min(max(1 / (betas[key] * divisor), 1e-25), 1e20)
 
@@ -109,13 +115,19 @@ def pattern_histograms(
         down, across = tile_shape(right - left, border)
         for y in range(top, bottom - 2 * border, down):
             for x in range(left, right - 2 * border, across):
-                height, width = min(down + 2 * border, bottom - y), min(across + 2 * border, right - x)
+                height, width = (
+                    min(down + 2 * border, bottom - y),
+                    min(across + 2 * border, right - x),
+                )
                 tile = Tile(planes, width)
                 fill_tile(tile, image, mix, y, x, height)
                 set_stencil(points, width, sampler)
                 _code_tile(pattern, tile, sampler, coder, height, border)
                 for key in range(keys):
-                    _count(coder.codes[key * PITCH :], height, width, border, counts[offsets[key] :])
+                    _count(
+                        coder.codes[key * PITCH :], height, width, border, counts[offsets[key] :]
+                    )
         for key in range(keys):
             row = region * keys + key
-            ends[row + 1] = _drain(counts, offsets[key], offsets[key + 1], bins, values, ends[row])
+            own, end = counts[offsets[key] : offsets[key + 1]], ends[row]
+            ends[row + 1] = end + _drain(own, bins[end:], values[end - ends[0] :])

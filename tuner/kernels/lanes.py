@@ -84,9 +84,7 @@ def _define(functions: tuple[Any, ...], build: Callable[..., Any], result: Any =
             lower_builtin(function, *operands)(_lowering(build))
 
 
-_define(
-    (operator.add, operator.iadd), lambda ir, a, b: (ir.fadd if _is_real(a) else ir.add)(a, b)
-)
+_define((operator.add, operator.iadd), lambda ir, a, b: (ir.fadd if _is_real(a) else ir.add)(a, b))
 _define((operator.sub,), lambda ir, a, b: ir.fsub(a, b))
 _define((operator.mul,), lambda ir, a, b: ir.fmul(a, b))
 _define((operator.truediv,), lambda ir, a, b: ir.fdiv(a, b))
@@ -177,15 +175,17 @@ def low_bits_as_exponent(_: Any, a: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, a: Any, to: Any) -> Any:
-    """A real vector as another real type, or truncated to an unsigned type that holds it."""
+    """Between real and unsigned vectors; an unsigned result is truncated, and must fit."""
     result = Lanes(to.dtype)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
         target = context.get_value_type(result)
-        if isinstance(result.dtype, types.Integer):
-            return builder.trunc(builder.fptosi(args[0], ir.VectorType(_INT32, LANES)), target)
         if result == a:
             return args[0]
+        if isinstance(a.dtype, types.Integer):
+            return builder.uitofp(args[0], target)
+        if isinstance(result.dtype, types.Integer):
+            return builder.trunc(builder.fptosi(args[0], ir.VectorType(_INT32, LANES)), target)
         widening = result.dtype.bitwidth > a.dtype.bitwidth
         return (builder.fpext if widening else builder.fptrunc)(args[0], target)
 

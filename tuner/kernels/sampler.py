@@ -49,7 +49,12 @@ def set_stencil(points: np.ndarray, width: int, sampler: Sampler) -> None:
 @inlined
 def _cell(tile: Tile, upper: int) -> Any:
     planes, lower = tile.planes, upper + tile.width
-    return load(planes, upper), load(planes, upper + 1), load(planes, lower), load(planes, lower + 1)
+    return (
+        load(planes, upper),
+        load(planes, upper + 1),
+        load(planes, lower),
+        load(planes, lower + 1),
+    )
 
 
 @inlined

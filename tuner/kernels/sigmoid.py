@@ -44,7 +44,9 @@ _NEVER = 1e30
 # and (sigmoid(x) - 1/2 - x/4) / x^3 for |x| <= 1.
 _EVEN, _ODD = 25.0391064, 8.67783928
 _S3, _S5, _S7 = -0.0208327797, 0.00207309426, -0.000182284013
-_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the nearest integer, as an exponent, in the low bits
+_ROUNDER = (
+    1.5 * 2**23 + 127
+)  # adding it leaves the nearest integer, as an exponent, in the low bits
 
 
 class Coder(NamedTuple):
@@ -184,7 +186,9 @@ def sigmoid_codes(
         if doubtful:
             scratch = coder.sizes[-LANES:]
             store(scratch, 0, code)
-            _redo(pattern, tile, coder, pixel, doubtful, sampled, averaged, first, count, key, scratch)
+            _redo(
+                pattern, tile, coder, pixel, doubtful, sampled, averaged, first, count, key, scratch
+            )
             sampled, averaged = sampled | doubtful, averaged | doubtful
             code = load(scratch, 0)
         code = lesser(greater(code, 0), q - 1)  # so that no input can index past a histogram

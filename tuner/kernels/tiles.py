@@ -10,7 +10,6 @@ from tuner.kernels.lanes import LANES, at, store
 AREA = 8192  # pixels in a tile; with its layers it stays in the second-level cache
 # From one plane to the next. An odd number of cache lines keeps planes out of each other's sets.
 PITCH = AREA + 528
-MAX_RADIUS = 32  # leaves room for pixels between a tile's borders
 
 
 class Tile(NamedTuple):

@@ -46,7 +46,8 @@ def _spread(values: Sequence[Value | None], log: bool = False) -> Spread | None:
 
 def _set_up(record: StudyRecord) -> object:
     """Everything that repeats have in common."""
-    data = replace(record.data, tuning_set=(), fingerprint={}, notes=())  # these follow the draw
+    # These follow the draw.
+    data = replace(record.data, tuning_set=(), tuning_digests=(), fingerprint={}, notes=())
     return replace(record.settings, seed=0, search_seed=0), record.space, data
 
 

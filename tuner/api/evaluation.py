@@ -1,0 +1,149 @@
+"""Measures given parameters on a dataset's whole protocol."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from tuner.api.sources import DatasetLike, Location, open_dataset
+from tuner.datasets.model import Dataset, Sample
+from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.wording import some
+from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.mapped import PAPER_Q, beta_params
+from tuner.descriptors.model import Descriptor
+from tuner.errors import TunerError, unknown
+from tuner.kernels.compiling import announcing
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+from tuner.records import Evaluation, StudyRecord
+from tuner.scoring.held_out import Candidate, all_splits, evaluate_candidates
+from tuner.scoring.views import in_runs, pixel_digests, read_views
+
+
+def evaluate(
+    dataset: DatasetLike | None = None,
+    labels: Iterable[object] | None = None,
+    *,
+    data: Location = None,
+    descriptor: str | Descriptor | None = None,
+    published: bool = False,
+    published_for: str | None = None,
+    study: str | StudyRecord | None = None,
+    betas: Iterable[float] | None = None,
+    params: Mapping[str, Any] | None = None,
+    q: int | None = None,
+    split_seed: int | None = None,
+    storage: Location = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Held-out accuracy of the paper's parameters, a study's, or the given `betas`.
+
+    `params` and `q` give parameters by name, and override the others. A study is evaluated on its
+    own dataset and split unless others are given, and never on images that it was tuned on.
+    """
+    if sum([published or published_for is not None, study is not None, betas is not None]) > 1:
+        raise TunerError("Give only one of --published, --published-for, --study and --beta.")
+    record = None if study is None else finished_study(study, storage)
+    if record:
+        if dataset is None:
+            dataset, data = record.data.dataset, data or record.data.data
+        split_seed = record.settings.split_seed if split_seed is None else split_seed
+    chosen = (
+        study_descriptor(record, descriptor) if record else find_descriptor(descriptor or "eclmp")
+    )
+    overrides = {**(params or {}), **({} if q is None else {"q": q})}
+    overrides = {name: chosen.space[name].check(value) for name, value in overrides.items()}
+    values: Mapping[str, Any] = {"q": PAPER_Q} if "q" in chosen.space.names else {}
+    origin = "the given parameters" if chosen.space.dimensions else "no parameters"
+    if record:
+        values, origin = record.params or {}, f"tuned in {record.study}"
+    elif betas is not None:
+        values = {**values, **beta_params(chosen.space, betas)}
+    elif not (published or published_for or params or not chosen.space.free):
+        raise TunerError("Say which parameters: --published, --study NAME or --beta A,B,C,D.")
+
+    with Workers(jobs, scheduler) as workers, announcing(progress):
+        loaded, _ = open_dataset(dataset, labels, data, split_seed or 0, workers, progress)
+        if published or published_for:
+            _, values, origin = published_candidate(chosen, published_for, loaded)
+        candidate = Candidate(chosen, chosen.space.check({**values, **overrides}), origin)
+        if changed := [n for n, value in overrides.items() if values.get(n, value) != value]:
+            candidate = candidate._replace(origin=f"{origin}, with another {', '.join(changed)}")
+        notes = check_images(loaded, chosen.min_side, [record] if record else [], workers, progress)
+        [outcome] = evaluate_candidates(loaded, [candidate], workers, progress)
+    return replace(outcome.evaluation, notes=notes)
+
+
+def finished_study(study: str | StudyRecord, storage: Location) -> StudyRecord:
+    """A study that has parameters to give."""
+    if isinstance(study, str):
+        from tuner.api.studies import load_study
+
+        study = load_study(study, storage)
+    if study.params is None:
+        raise TunerError(f"The study '{study.study}' has no finished trial yet.")
+    return study
+
+
+def study_descriptor(record: StudyRecord, given: str | Descriptor | None = None) -> Descriptor:
+    """The descriptor that a study tuned."""
+    name = record.settings.descriptor
+    descriptor = find_descriptor(given or name)
+    if descriptor.name != name:
+        raise TunerError(f"The study '{record.study}' tuned {name}, not {descriptor.name}.")
+    return descriptor
+
+
+def published_candidate(descriptor: Descriptor, name: str | None, dataset: Dataset) -> Candidate:
+    """The paper's parameters for the dataset `name`, or else for this one."""
+    known = descriptor.published
+    if not known:
+        raise TunerError(f"The paper gives no parameters for {descriptor.name}.")
+    if name is None and dataset.paper is None:
+        raise TunerError(
+            f"The paper has no parameters for the {'synthetic ' * dataset.synthetic}dataset "
+            f"'{dataset.name}'. Borrow some with --published-for {' | '.join(known)}."
+        )
+    source = name or dataset.paper or ""
+    if source not in known:
+        raise unknown("dataset of the paper", source, known)
+    borrowed = "" if source == dataset.paper else f" for {source}"
+    return Candidate(descriptor, known[source], f"the paper's parameters{borrowed}")
+
+
+def check_images(
+    dataset: Dataset,
+    min_side: int,
+    studies: Sequence[StudyRecord],
+    workers: Workers,
+    progress: Progress,
+) -> tuple[str, ...]:
+    """Refuses unusable images, and test images that a study was tuned on. Returns the notes."""
+    found = survey(dataset, range(len(dataset.samples)), min_side, workers, progress)
+    layout = layout_digests(dataset).items() if studies else {}.items()
+    # A study's own split cannot test its tuning images; any other has to be searched for them.
+    strangers = [
+        record
+        for record in studies
+        if not layout <= record.data.fingerprint.items()
+        or record.data.fingerprint.get("pixels", found.digest) != found.digest
+    ]
+    if strangers:
+        tested = sorted({index for split in all_splits(dataset) for index in split.test})
+        samples = [dataset.samples[index] for index in tested]
+        runs = workers.local.map(_digests, in_runs(samples, workers))
+        names = dict(zip((d for run in runs for d in run), (s.name for s in samples), strict=True))
+        for record in strangers:
+            if seen := [names[digest] for digest in record.data.tuning_digests if digest in names]:
+                raise TunerError(
+                    f"This test set holds images that '{record.study}' was tuned on, so it gives "
+                    f"no held-out figure: {some(seen)}. Use the study's own split."
+                )
+    return dataset.notes + found.notes
+
+
+def _digests(samples: list[Sample]) -> list[str]:
+    return pixel_digests(read_views(samples))

@@ -1,0 +1,51 @@
+"""Turns what a user calls a dataset into one, and describes it for the record."""
+
+from collections.abc import Iterable
+from os import PathLike
+
+from numpy.typing import ArrayLike
+
+from tuner.datasets.arrays import from_arrays
+from tuner.datasets.catalog import load_dataset, locate
+from tuner.datasets.model import Dataset
+from tuner.errors import TunerError
+from tuner.parallel import Workers
+from tuner.progress import Progress
+from tuner.records import DataRecord
+
+Location = str | PathLike[str] | None
+DatasetLike = str | PathLike[str] | Dataset | Iterable[ArrayLike]
+
+
+def open_dataset(
+    dataset: DatasetLike | None,
+    labels: Iterable[object] | None,
+    data: Location,
+    split_seed: int,
+    workers: Workers,
+    progress: Progress,
+) -> tuple[Dataset, DataRecord]:
+    if dataset is None:
+        raise TunerError(
+            "Give a --dataset: a name from `tuner data list`, such as demo, or the path of a "
+            "folder of class folders or of a manifest."
+        )
+    if isinstance(dataset, str | PathLike | Dataset) != (labels is None):
+        raise TunerError("Give labels with arrays of images, and with nothing else.")
+    name = root = None
+    if isinstance(dataset, str | PathLike):
+        name, root = locate(dataset, data)
+        loaded = load_dataset(name, root, split_seed=split_seed, workers=workers, progress=progress)
+    elif isinstance(dataset, Dataset):
+        loaded = dataset
+    else:
+        loaded = from_arrays(dataset, () if labels is None else labels, split_seed=split_seed)
+    return loaded, DataRecord(
+        name=loaded.name,
+        dataset=name,
+        data=root,
+        synthetic=loaded.synthetic,
+        classes=len({sample.label for sample in loaded.samples}),
+        samples=len(loaded.samples),
+        notes=loaded.notes,
+    )

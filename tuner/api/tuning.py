@@ -1,0 +1,182 @@
+"""A whole study: draw the tuning set, search, store, and measure the winner on held-out images."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from tuner.api.searches import DEFAULT_TRIALS, OBJECTIVES, make_fitness, make_search
+from tuner.api.sources import DatasetLike, Location, open_dataset
+from tuner.datasets.model import Dataset
+from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.tuning_set import draw_tuning_set
+from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.model import Descriptor
+from tuner.errors import TunerError, unknown
+from tuner.kernels.compiling import announcing
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+from tuner.records import GaOptions, Settings, StudyRecord
+from tuner.scoring.cache import check_size
+from tuner.scoring.fitness import count_unmatched
+from tuner.scoring.held_out import Candidate, evaluate_candidates, paired
+from tuner.scoring.views import load_views, pixel_digests
+from tuner.search.checks import checked_seed, real_number, whole_number
+from tuner.study.identity import current_versions
+from tuner.study.running import OpenStudy, open_study
+
+
+def tune(
+    dataset: DatasetLike,
+    labels: Iterable[object] | None = None,
+    *,
+    data: Location = None,
+    search: str = "ga",
+    descriptor: str | Descriptor = "eclmp",
+    objective: str = "accuracy",
+    per_class: int = 2,
+    across_conditions: bool = False,
+    q: int | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    ranges: Mapping[str, Sequence[float]] | None = None,
+    continuous: bool = False,
+    seed: int = 0,
+    search_seed: int | None = None,
+    split_seed: int = 0,
+    generations: int | None = None,
+    ga: GaOptions | None = None,
+    trials: int | None = None,
+    time_limit: float | None = None,
+    evaluate: bool = True,
+    study: str | None = None,
+    storage: Location = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    on_tuned: Callable[[StudyRecord], object] | None = None,
+) -> StudyRecord:
+    """Tunes a descriptor on a dataset, or goes on with the stored study that did.
+
+    `dataset` is a name, the path of a folder or manifest, or arrays of images with their `labels`.
+    The other arguments are the command line's options. `on_tuned` is given the record once the
+    search has ended, before the held-out evaluation.
+    """
+    chosen = find_descriptor(descriptor)
+    fixed = {**(fixed or {}), **({} if q is None else {"q": q})}
+    space = chosen.space.adjusted(fixed=fixed, ranges=ranges, continuous=continuous)
+    if objective not in OBJECTIVES:
+        raise unknown("objective", objective, OBJECTIVES)
+    if search != "ga" and not (generations is ga is None):
+        raise TunerError(f"generations and ga are options of the ga search, not of {search}.")
+    if search not in DEFAULT_TRIALS and trials is not None:
+        raise TunerError(f"trials is an option of the tpe and random searches, not of {search}.")
+    if generations is not None:
+        ga = replace(ga or GaOptions(), max_generations=whole_number("generations", generations, 1))
+    trials = DEFAULT_TRIALS.get(search) if trials is None else whole_number("trials", trials, 1)
+    if time_limit is not None:
+        real_number("time_limit", time_limit, 0)
+    settings = Settings(
+        search=search,
+        descriptor=chosen.name,
+        objective=objective,
+        per_class=whole_number("per_class", per_class, 2),
+        seed=checked_seed(seed),
+        search_seed=checked_seed(seed if search_seed is None else search_seed),
+        split_seed=whole_number("split_seed", split_seed, 0),
+        across_conditions=bool(across_conditions),
+        ga=(ga or GaOptions()) if search == "ga" else None,
+    )
+    searcher = make_search(settings, space, trials)
+
+    with Workers(jobs, scheduler) as workers, announcing(progress):
+        loaded, described = open_dataset(dataset, labels, data, split_seed, workers, progress)
+        # Whatever is wrong with the images or the classes is listed now, together.
+        everything = range(len(loaded.samples)) if evaluate else ()
+        found = survey(loaded, everything, chosen.min_side, workers, progress, per_class=per_class)
+        drawn = draw_tuning_set(loaded, per_class, settings.seed)
+        check_size(len(drawn), len(chosen.blocks))
+        if not found.whole:
+            survey(loaded, drawn, chosen.min_side, workers, progress)
+        samples = [loaded.samples[index] for index in drawn]
+        views = load_views(samples, chosen.whole_images, workers, progress)
+        digests = tuple(pixel_digests(views))
+        draft = StudyRecord(
+            study="",
+            settings=settings,
+            space=space,
+            blocks=tuple(block.record for block in chosen.blocks),
+            data=replace(
+                described,
+                tuning_set=tuple(sample.name for sample in samples),
+                tuning_digests=digests,
+                fingerprint=_fingerprint(loaded, found.digest, digests, chosen),
+                notes=described.notes + found.notes,
+            ),
+            unmatched=count_unmatched(samples, settings.across_conditions),
+            trials=trials,
+            test_digest=found.digest if evaluate else None,
+            plugin=chosen.plugin,
+            versions=current_versions(),
+        )
+        with open_study(draft, study, storage) as running:
+            expected = searcher.expected_points
+            running.search(
+                searcher,
+                lambda: make_fitness(draft, chosen, samples, views, expected, workers, progress),
+                time_limit,
+                progress,
+            )
+            views.clear()
+            if on_tuned:
+                on_tuned(running.record)
+            if evaluate and running.record.held_out is None:
+                _measure(running, loaded, chosen, found.digest, workers, progress)
+            return running.record
+
+
+def repeat(repeats: int, dataset: DatasetLike, **options: Any) -> list[StudyRecord]:
+    """`tune` with that many draws of the tuning set: seeds `seed`, `seed + 1` and so on."""
+    first, name = checked_seed(options.pop("seed", 0)), options.pop("study", None)
+    seeds = range(first, first + whole_number("repeats", repeats, 1))
+    return [
+        tune(dataset, seed=seed, study=name and f"{name}-seed{seed}", **options) for seed in seeds
+    ]
+
+
+def _fingerprint(
+    dataset: Dataset, survey_digest: str, tuning_digests: Sequence[str], descriptor: Descriptor
+) -> dict[str, str]:
+    parts = layout_digests(dataset)
+    parts["tuning pixels"] = hashlib.sha256("".join(tuning_digests).encode()).hexdigest()[:16]
+    if dataset.facts is not None:  # Other datasets are read in full only to be evaluated.
+        parts["pixels"] = survey_digest
+    if descriptor.code_digest:
+        parts["descriptor's code"] = descriptor.code_digest
+    return parts
+
+
+def _reference(record: StudyRecord, descriptor: Descriptor, dataset: Dataset) -> Candidate:
+    """What a researcher would use without tuning."""
+    space = record.space
+    if descriptor.reference:
+        descriptor = find_descriptor(descriptor.reference)
+        space = descriptor.space
+    if dataset.paper in descriptor.published:
+        return Candidate(descriptor, descriptor.published[dataset.paper], "the paper's parameters")
+    return Candidate(descriptor, space.middle(), "untuned mid-range parameters")
+
+
+def _measure(
+    running: OpenStudy,
+    dataset: Dataset,
+    descriptor: Descriptor,
+    digest: str,
+    workers: Workers,
+    progress: Progress,
+) -> None:
+    record = running.record
+    tuned = Candidate(descriptor, record.params or {}, "tuned")
+    candidates = [tuned, _reference(record, descriptor, dataset)]
+    ours, theirs = evaluate_candidates(dataset, candidates, workers, progress)
+    running.update(held_out=ours.evaluation, comparison=paired(ours, theirs), test_digest=digest)

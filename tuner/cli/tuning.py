@@ -1,0 +1,154 @@
+"""The commands that tune a descriptor."""
+
+from typing import Any
+
+import click
+
+from tuner.cli import parsing
+from tuner.cli.options import (
+    dataset_options,
+    descriptor_options,
+    json_option,
+    stacked,
+    storage_option,
+    worker_options,
+)
+from tuner.cli.output import print_json, print_tables, progress_display
+from tuner.records import GaOptions, StudyRecord
+
+space_options = stacked(
+    descriptor_options,
+    click.option("--q", type=int, metavar="N", help="Fix Q, instead of searching 8 to 256."),
+    click.option(
+        "--fix", "fixed", multiple=True, metavar="NAME=VALUE", callback=parsing.assignments,
+        help="Fix a parameter. May be repeated.",
+    ),
+    click.option(
+        "--range", "ranges", multiple=True, metavar="NAME=LOW:HIGH", callback=parsing.ranges,
+        help="Give a parameter another range. May be repeated.",
+    ),
+    click.option("--continuous", is_flag=True, help="Search any beta, not twelve a decade."),
+    click.option(
+        "--per-class", type=int, metavar="N", help="Tuning images of each class. Default: 2."
+    ),
+    click.option(
+        "--objective", metavar="NAME", help="accuracy (the default), margin or laplacian."
+    ),
+    click.option(
+        "--across-conditions", is_flag=True,
+        help="Match a tuning image only with those under another condition and in another group.",
+    ),
+)  # fmt: skip
+study_options = stacked(
+    click.option("--seed", type=int, metavar="N", help="Draws the tuning set. Default: 0."),
+    click.option("--search-seed", type=int, metavar="N", help="Seeds the search. Default: --seed."),
+    click.option(
+        "--repeats", type=int, metavar="N",
+        help="Run N studies from consecutive seeds, and report their mean and spread.",
+    ),
+    click.option(
+        "--time-limit", type=float, metavar="SECONDS",
+        help="Pause the search after this long. The same command goes on.",
+    ),
+    click.option("--no-evaluate", is_flag=True, help="Skip the held-out evaluation."),
+    click.option(
+        "--study", metavar="NAME", help="Default: made from the data and settings, so it resumes."
+    ),
+    storage_option,
+    worker_options,
+    json_option,
+)  # fmt: skip
+
+
+def _trials_option(default: int) -> Any:
+    text = f"The total; raising it continues a study. Default: {default}."
+    return click.option("--trials", type=int, metavar="N", help=text)
+
+
+def run_study(
+    search: str, dataset: str, as_json: bool, no_evaluate: bool, repeats: int | None, **given: Any
+) -> None:
+    from tuner.api.tuning import repeat, tune
+    from tuner.report import summary
+    from tuner.report.repeats import repeats_statistics, repeats_summary
+
+    def show_tuned(record: StudyRecord) -> None:
+        if not (as_json and no_evaluate):
+            print_tables(summary.tuned_summary(record), stderr=as_json)
+
+    options = {name: value for name, value in given.items() if value is not None}
+    with progress_display() as progress:
+        options |= {"search": search, "evaluate": not no_evaluate, "progress": progress}
+        if repeats is None:
+            records = [tune(dataset, on_tuned=show_tuned, **options)]
+        else:
+            records = repeat(repeats, dataset, **options)
+    if len(records) > 1 and as_json:
+        from msgspec.structs import asdict
+
+        spread = repeats_statistics(records)
+        print_json({**asdict(records[0]), "studies": records, "repeats": spread})
+    elif len(records) > 1:
+        notes = summary.Table("Notes", (), (), notes=records[0].data.notes)
+        print_tables(
+            summary.study_list(records) + repeats_summary(records) + [notes] * bool(notes.notes)
+        )
+    elif as_json:
+        print_json(records[0])
+    else:
+        print_tables(
+            (summary.held_out_summary if repeats is None else summary.study_summary)(records[0])
+        )
+
+
+@click.command()
+@dataset_options
+@space_options
+@click.option("--generations", type=int, metavar="N", help="MaxGenerations. Default: 100 a gene.")
+@click.option(
+    "--population", "population_size", type=int, metavar="N",
+    help="PopulationSize. Default: 50, or 200 for more than five genes.",
+)  # fmt: skip
+@click.option(
+    "--stall", "max_stall_generations", type=int, metavar="N",
+    help="MaxStallGenerations. Default: 50.",
+)  # fmt: skip
+@click.option("--elite-count", type=int, metavar="N", help="Default: 5 % of the population.")
+@click.option("--crossover-fraction", type=float, metavar="X", help="Default: 0.8.")
+@click.option("--function-tolerance", type=float, metavar="X", help="Default: 1e-6.")
+@click.option("--fitness-limit", type=float, metavar="X", help="Stop at this tuning score.")
+@study_options
+def ga(**options: Any) -> None:
+    """Tune with MATLAB's genetic algorithm, as in the ECLMP paper.
+
+    Example: tuner ga --dataset usptex --data ~/USPtex
+    """
+    given = {name: options.pop(name, None) for name in GaOptions.__struct_fields__}
+    own = GaOptions(**{name: value for name, value in given.items() if value is not None})
+    run_study("ga", ga=own, **options)
+
+
+@click.command()
+@dataset_options
+@space_options
+@_trials_option(400)
+@study_options
+def tpe(**options: Any) -> None:
+    """Tune with Optuna's tree-structured Parzen estimator.
+
+    Example: tuner tpe --dataset demo --trials 200
+    """
+    run_study("tpe", **options)
+
+
+@click.command()
+@dataset_options
+@space_options
+@_trials_option(2000)
+@study_options
+def random(**options: Any) -> None:
+    """Tune by random search, the baseline for the other searches.
+
+    Example: tuner random --dataset demo --trials 500
+    """
+    run_study("random", **options)

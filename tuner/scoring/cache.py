@@ -1,0 +1,142 @@
+"""The block cache: one triangle of distances over the tuning set per (block, setting)."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tuner.descriptors.model import Block, Setting, Term, View
+from tuner.errors import TunerError
+from tuner.kernels.lanes import LANES
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+from tuner.scoring.distances import pair_distances, triangle_size
+from tuner.space import Space
+
+BUDGET = 2**30  # bytes of distances
+_TASK_BYTES = 2**29  # the most that a task's vectors could take; they usually take a third
+_TASK_SETTINGS = 64
+Key = tuple[Block, Setting]
+
+
+def most_images(triangles: int, budget: int = BUDGET) -> int:
+    """The largest tuning set of which that many triangles fit in the budget."""
+    return math.isqrt(budget // (2 * triangles))
+
+
+def check_size(images: int, blocks: int, budget: int = BUDGET) -> None:
+    if images > (most := most_images(blocks, budget)):
+        raise TunerError(
+            f"The tuning set has {images:,} images, and the distances of at most {most:,} fit in "
+            f"the memory budget of {budget / 2**30:g} GB. Lower --per-class."
+        )
+
+
+def sweep(task: tuple[Block, list[Setting]], views: Sequence[View]) -> list[np.ndarray]:
+    block, settings = task
+    return [pair_distances(vectors) for vectors in block.describe(views, settings)]
+
+
+class BlockCache:
+    """Computes triangles on demand, and drops the least recently used when the pool is full."""
+
+    def __init__(
+        self,
+        views: Sequence[View],
+        workers: Workers,
+        progress: Progress = silent,
+        budget: int = BUDGET,
+    ) -> None:
+        self._workers, self._progress = workers, progress
+        self._views = workers.share(views)
+        areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
+        self.images, self._area = len(areas), int(areas.mean())
+        self._size = triangle_size(self.images)
+        self.capacity = budget // (4 * self._size)
+        # Pages cost nothing until they are written. The spare end is for the last vector.
+        self.pool = np.zeros(self.capacity * self._size + LANES, np.float32)
+        self._starts: dict[Key, int] = {}  # the least recently used first
+        self._expected: list[Key] = []
+        self._free = itertools.count(0, self._size)
+
+    def expect(self, blocks: Sequence[Block], space: Space, expected_points: int) -> None:
+        """Adds to the next request the grids that a search would mostly touch anyway.
+
+        A setting costs about half as much in a sweep as it does later on its own.
+        """
+        keys: list[Key] = []
+        for block in blocks:
+            axes = [space[name].values or () for name in block.record.parameters]
+            if math.prod(map(len, axes)) <= 2 * expected_points:
+                keys += [(block, setting) for setting in itertools.product(*axes)]
+        if len(keys) <= self.capacity:
+            self._expected = keys
+
+    def locate(self, points: Sequence[list[Term]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Where the points' terms start in the pool, and their weights, a run of points at a time.
+
+        A run's triangles stay in the pool until the next run is asked for.
+        """
+        width = max(1, *map(len, points))
+        run: list[list[Term]] = []
+        keys: dict[Key, None] = {}
+        for terms in points:
+            if len(keys) + len(terms) > self.capacity:
+                yield self._locate(run, list(keys), width)
+                run, keys = [], {}
+            run.append(terms)
+            keys.update(dict.fromkeys(term[:2] for term in terms))
+        yield self._locate(run, list(keys), width)
+
+    def _locate(
+        self, points: list[list[Term]], keys: list[Key], width: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        self._fetch(self._expected)
+        self._expected = []
+        self._fetch(keys)
+        starts = np.zeros((len(points), width), np.intp)
+        weights = np.zeros((len(points), width), np.float32)
+        for row, terms in enumerate(points):
+            starts[row, : len(terms)] = [self._starts[term[:2]] for term in terms]
+            weights[row, : len(terms)] = [term.weight for term in terms]
+        return starts, weights
+
+    def _fetch(self, keys: list[Key]) -> None:
+        missing: dict[Block, list[Setting]] = {}
+        for key in keys:
+            if key in self._starts:
+                self._starts[key] = self._starts.pop(key)
+            else:
+                missing.setdefault(key[0], []).append(key[1])
+        tasks = [
+            (block, share)
+            for block, settings in missing.items()
+            for share in self._shares(block, settings, -(-self._workers.count // len(missing)))
+        ]
+        results = self._workers.map(sweep, tasks, self._views)
+        for done, (block, settings) in enumerate(tasks):
+            self._progress("Describing the tuning set", done, len(tasks))
+            for setting, triangle in zip(settings, next(results), strict=True):
+                full = len(self._starts) == self.capacity
+                start = self._starts.pop(next(iter(self._starts))) if full else next(self._free)
+                self.pool[start : start + self._size] = triangle
+                self._starts[block, setting] = start
+        if tasks:
+            next(results, None)
+            self._progress("Describing the tuning set", len(tasks), len(tasks))
+
+    def _shares(self, block: Block, settings: list[Setting], workers: int) -> list[list[Setting]]:
+        """Tasks of about equal cost. Settings with the same beta stay together, to share it."""
+        by_first: dict[Setting, list[Setting]] = {}
+        for setting in settings:
+            by_first.setdefault(setting[:1], []).append(setting)
+        groups = list(by_first.values())
+        values = self.images * sum(block.most_values(s, self._area) for s in settings)
+        count = max(
+            workers * (2 if len(groups) >= 16 * workers else 1),
+            -(-len(settings) // _TASK_SETTINGS),
+            -(-4 * (values + len(settings) * self._size) // _TASK_BYTES),
+        )
+        count = min(count, len(groups))
+        return [list(itertools.chain(*groups[first::count])) for first in range(count)]

@@ -1,0 +1,56 @@
+"""L1 distances between blocks' vectors, in float32."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tuner.descriptors.vectors import Vectors
+from tuner.kernels.distances import Rows, add_distances
+
+# Distances this close, relatively, are tied: float32 sums depend on their order.
+TIE = 1e-6
+
+
+def triangle_size(images: int) -> int:
+    return images * (images - 1) // 2
+
+
+def _add(queries: Vectors, gallery: Vectors, weight: float, out: np.ndarray) -> None:
+    total = gallery.totals[0]
+    counts = all(
+        side.values.dtype == np.uint16 and (side.totals == total).all()
+        for side in (queries, gallery)
+    )
+
+    def rows(side: Vectors) -> Rows:
+        scales = np.ones(len(side)) if counts else 1 / side.totals
+        starts, stops = np.ascontiguousarray(side.starts), np.ascontiguousarray(side.stops)
+        return starts, stops, scales, side.bins, side.values
+
+    real = np.empty(0, np.uint16 if counts else np.float32)
+    scale = float(weight / total if counts else weight)
+    triangle = out.ndim == 1
+    add_distances(rows(queries), rows(gallery), gallery.width, real, scale, triangle, out.ravel())
+
+
+def pair_distances(vectors: Vectors) -> np.ndarray:
+    """Each row's distances to the rows before it, one row after another."""
+    out = np.zeros(triangle_size(len(vectors)), np.float32)
+    _add(vectors, vectors, 1, out)
+    return out
+
+
+def cross_distances(
+    terms: Iterable[tuple[Vectors, Vectors, float]], shape: tuple[int, int]
+) -> np.ndarray:
+    """(queries, gallery): the weighted sum over (queries, gallery, weight) terms."""
+    out = np.zeros(shape, np.float32)
+    for queries, gallery, weight in terms:
+        _add(queries, gallery, weight, out)
+    return out
+
+
+def first_nearest(distances: np.ndarray) -> np.ndarray:
+    """For each row, the first column that ties with its minimum."""
+    least = distances.min(axis=1, keepdims=True)
+    return (distances <= least + TIE * np.abs(least)).argmax(axis=1)

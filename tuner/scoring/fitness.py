@@ -1,0 +1,102 @@
+"""Leave-one-out fitnesses over the tuning set."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tuner.datasets.model import Sample
+from tuner.descriptors.model import Descriptor
+from tuner.errors import DataError
+from tuner.kernels.lanes import LANES
+from tuner.kernels.neighbours import nearest_distances
+from tuner.scoring.cache import BlockCache
+from tuner.scoring.distances import TIE
+from tuner.space import Params
+
+NEIGHBOUR_OBJECTIVES = ("accuracy", "margin")
+MARGIN_SCALE = 0.15
+
+
+class Score(NamedTuple):
+    value: float
+    details: dict[str, float]
+
+
+class Fitness(Protocol):
+    def __call__(self, points: Sequence[Params]) -> list[Score]: ...
+
+
+def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def match_tags(samples: Sequence[Sample], across_conditions: bool) -> np.ndarray:
+    """Rows of index, class, condition and group. Two images may match if the last two differ."""
+    index = conditions = groups = np.arange(len(samples))
+    if across_conditions:
+        if len({sample.condition for sample in samples}) > 1:
+            conditions = _numbered(sample.condition for sample in samples)
+        of_class = defaultdict(set)
+        for sample in samples:
+            of_class[sample.label].add(sample.group)
+        # The group rule lapses for a class with one group.
+        groups = _numbered(
+            s.group if len(of_class[s.label]) > 1 else i for i, s in enumerate(samples)
+        )
+    return np.stack([index, _numbered(sample.label for sample in samples), conditions, groups])
+
+
+def matched(tags: np.ndarray) -> np.ndarray:
+    """Which images have a legal match both in their own class and in another."""
+    _, labels, conditions, groups = tags
+    found = np.empty(len(labels), bool)
+    for label in np.unique(labels):
+        own = labels == label
+        legal = (conditions[own, None] != conditions) & (groups[own, None] != groups)
+        found[own] = legal[:, own].any(axis=1) & legal[:, ~own].any(axis=1)
+    return found
+
+
+def count_unmatched(samples: Sequence[Sample], across_conditions: bool) -> int:
+    """How many images the fitness leaves out. It refuses to leave out all."""
+    found = matched(match_tags(samples, across_conditions))
+    if not found.any():
+        raise DataError(
+            "No tuning image has another of its class under another condition and from another "
+            "group. Raise --per-class."
+        )
+    return int((~found).sum())
+
+
+class NeighbourFitness:
+    """Scores by `objective`, and gives the other of accuracy and margin as a detail."""
+
+    def __init__(
+        self,
+        descriptor: Descriptor,
+        cache: BlockCache,
+        samples: Sequence[Sample],
+        objective: str,
+        across_conditions: bool = False,
+    ) -> None:
+        self._descriptor, self._cache, self._objective = descriptor, cache, objective
+        tags = match_tags(samples, across_conditions)
+        self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
+        self._matched = matched(tags)
+
+    def __call__(self, points: Sequence[Params]) -> list[Score]:
+        scores = []
+        for starts, weights in self._cache.locate([self._descriptor.terms(p) for p in points]):
+            nearest = np.empty((len(starts), 2, self._cache.images), np.float32)
+            nearest_distances(self._cache.pool, starts, weights, self._tags, nearest)
+            for same, other in nearest[:, :, self._matched].astype(float):
+                gaps = (other - same) / np.maximum(other + same, 1e-300)
+                found = {
+                    "accuracy": 100 * int((same < other * (1 - TIE)).sum()) / len(same),
+                    "margin": float(np.tanh(gaps / MARGIN_SCALE).sum() / len(same)),
+                }
+                scores.append(Score(found.pop(self._objective), found))
+        return scores

@@ -1,0 +1,81 @@
+"""From a dataset's samples to the views that blocks describe. Each file is decoded once."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from tuner.datasets.model import Sample
+from tuner.descriptors.model import View
+from tuner.errors import DataError
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+
+MAX_VIEW_BYTES = 8 * 2**30
+_SAMPLES_PER_TASK = 32
+
+
+def read_views(samples: Iterable[Sample]) -> Iterator[View]:
+    """One view for each run of samples from the same image."""
+    for source, run in groupby(samples, lambda sample: sample.source):
+        image = source.read()
+        regions = [sample.region or (0, 0, *image.shape[:2]) for sample in run]
+        view = View(image, np.array(regions, np.intp), source.name)
+        # The kernels check no index, and a file can change after it was surveyed.
+        if (view.regions[:, :2] + view.regions[:, 2:] > image.shape[:2]).any():
+            raise DataError(f"{source.name} is too small for its regions.")
+        yield view
+
+
+def crops(view: View) -> Iterator[np.ndarray]:
+    for top, left, height, width in view.regions:
+        yield np.ascontiguousarray(view.image[top : top + height, left : left + width])
+
+
+def pixel_digests(views: Iterable[View]) -> list[str]:
+    """One for each region; the same for the same pixels at 8 and at 16 bits."""
+    digests = []
+    for crop in (crop for view in views for crop in crops(view)):
+        narrow = crop.astype(np.uint8, copy=False)
+        digest = hashlib.sha256(narrow if narrow is crop or (narrow == crop).all() else crop)
+        digest.update(str(crop.shape).encode())
+        digests.append(digest.hexdigest()[:16])
+    return digests
+
+
+def in_runs(samples: Sequence[Sample], workers: Workers) -> list[list[Sample]]:
+    """The samples in order, as tasks that keep an image's neighbouring samples together."""
+    size = min(_SAMPLES_PER_TASK, -(-len(samples) // workers.count))
+    runs: list[list[Sample]] = []
+    for sample in samples:
+        if not runs or (len(runs[-1]) >= size and sample.source != runs[-1][-1].source):
+            runs.append([])
+        runs[-1].append(sample)
+    return runs
+
+
+def _load(samples: list[Sample], whole_images: bool) -> list[View]:
+    views = read_views(samples)
+    if whole_images:
+        return list(views)
+    return [View.whole(crop, view.name) for view in views for crop in crops(view)]
+
+
+def load_views(
+    samples: Sequence[Sample], whole_images: bool, workers: Workers, progress: Progress = silent
+) -> list[View]:
+    """The samples' pixels, in order, to keep in memory. Regions are cut out unless asked."""
+    views: list[View] = []
+    size = 0
+    runs = in_runs(samples, workers)
+    for done, loaded in enumerate(workers.local.map(_load, runs, whole_images), 1):
+        views += loaded
+        size += sum(view.image.nbytes for view in loaded)
+        if size > MAX_VIEW_BYTES:
+            raise DataError(
+                f"The tuning images take over {MAX_VIEW_BYTES // 2**30} GB. "
+                "Lower --per-class, or crop the images."
+            )
+        progress("Reading the tuning set", done, len(runs))
+    return views

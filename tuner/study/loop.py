@@ -1,0 +1,127 @@
+"""The one loop that runs every search: ask, look up, evaluate the rest, store, tell."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tuner.errors import StoreError
+from tuner.progress import Progress, silent
+from tuner.records import Generation, StudyRecord, Trial
+from tuner.search.protocol import Search
+from tuner.space import Params, Value
+
+if TYPE_CHECKING:
+    from tuner.scoring.fitness import Fitness
+
+Save = Callable[[StudyRecord, Sequence[Trial]], object]
+
+
+class Ledger:
+    """The trials so far, and the winner: the top score, then the best margin, then the first."""
+
+    def __init__(self, record: StudyRecord) -> None:
+        self._record = record
+        self.trials: dict[tuple[Value, ...], Trial] = {}
+        self.history: list[Generation] = []
+        self._evaluations = self._tied = 0
+        self._best: Trial | None = None
+
+    def unseen(self, points: Sequence[Params]) -> list[Params]:
+        distinct = {tuple(point.values()): point for point in points}
+        return [point for key, point in distinct.items() if key not in self.trials]
+
+    def add(self, trial: Trial) -> None:
+        self.trials[tuple(trial.params.values())] = trial
+        best = self._best
+        if best is None or trial.score > best.score:
+            self._best, self._tied = trial, 1
+        elif trial.score == best.score:
+            self._tied += 1
+            if trial.details.get("margin", 0) > best.details.get("margin", 0):
+                self._best = trial
+
+    def close_batch(self, points: Sequence[Params]) -> list[float]:
+        scores = [self.trials[tuple(point.values())].score for point in points]
+        self._evaluations += len(points)
+        self.history.append(Generation(max(scores), fmean(scores)))
+        return scores
+
+    def record(self, stop_reason: str | None) -> StudyRecord:
+        assert self._best is not None
+        return replace(
+            self._record,
+            params=self._best.params,
+            tuning_score=self._best.score,
+            tied=self._tied,
+            evaluations=self._evaluations,
+            distinct=len(self.trials),
+            history=tuple(self.history),
+            finished=stop_reason is not None,
+            stop_reason=stop_reason,
+            held_out=None,
+            comparison=None,
+            contributions={},
+        )
+
+
+def _diverged(record: StudyRecord, trial: int, versions: dict[str, str]) -> StoreError:
+    changed = [
+        f"{name} {version} (now {versions.get(name)})"
+        for name, version in record.versions.items()
+        if versions.get(name) != version
+    ]
+    why = f"It was started with {', '.join(changed)}" if changed else "Its trials were edited"
+    return StoreError(
+        f"The study '{record.study}' cannot be continued: trial {trial} is not the one that its "
+        f"search proposes now. {why}. Nothing was changed; give another --study to start afresh."
+    )
+
+
+def run_search(
+    search: Search,
+    fitness: "Fitness",
+    record: StudyRecord,
+    stored: Sequence[Trial],
+    save: Save,
+    *,
+    versions: dict[str, str],
+    time_limit: float | None = None,
+    progress: Progress = silent,
+) -> StudyRecord:
+    """Replays the `stored` trials from the seed, and goes on to the end or to the time limit."""
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+    stage = "Generation" if record.settings.search == "ga" else "Batch"
+    ledger = Ledger(record)
+    while points := search.ask():
+        unseen = ledger.unseen(points)
+        replayed = stored[len(ledger.trials) :][: len(unseen)]
+        for point, trial in zip(unseen, replayed, strict=False):
+            if point != trial.params:
+                raise _diverged(record, len(ledger.trials), versions)
+            ledger.add(trial)
+        fresh = unseen[len(replayed) :]
+        trials = [
+            Trial(point, score.value, len(ledger.history), score.details)
+            for point, score in zip(fresh, fitness(fresh) if fresh else (), strict=True)
+        ]
+        for trial in trials:
+            ledger.add(trial)
+        search.tell(ledger.close_batch(points))
+        if len(ledger.trials) < len(stored):
+            continue  # A replay never replaces the record with an earlier state.
+        record = ledger.record(search.stop_reason)
+        paused = bool(trials) and not record.finished and time.monotonic() > deadline
+        if paused:
+            record = replace(record, stop_reason="paused at the time limit")
+        if trials or record.finished:
+            save(record, trials)
+        if paused:
+            break
+        note = f"best {record.tuning_score:.4g}, {record.distinct:,} distinct"
+        progress(stage, len(ledger.history) - 1, search.batches, note)
+    progress(stage, len(ledger.history), len(ledger.history))
+    return record

@@ -1,0 +1,69 @@
+"""Opens a study for writing: a new one, or the stored one that a draft describes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from tuner.progress import Progress, silent
+from tuner.records import StudyRecord
+from tuner.search.protocol import Search
+from tuner.study.identity import check_unchanged, default_name
+from tuner.study.loop import run_search
+from tuner.study.store import Store, open_store
+from tuner.study.store.store import Writer
+
+if TYPE_CHECKING:
+    from tuner.scoring.fitness import Fitness
+
+
+class OpenStudy:
+    """Holds the study's lock. `record` is the study as it stands."""
+
+    def __init__(self, store: Store, writer: Writer, draft: StudyRecord) -> None:
+        self._store, self._writer, self._draft = store, writer, draft
+        self.record = draft
+        if stored := writer.record:
+            check_unchanged(stored, draft)
+            # The files may have moved.
+            self.record = replace(stored, data=draft.data, plugin=draft.plugin)
+            if self.record != stored:
+                self.update()
+
+    def search(
+        self,
+        search: Search,
+        make_fitness: Callable[[], "Fitness"],
+        time_limit: float | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        """Runs the search, unless it has finished and no more trials are asked for."""
+        record, trials = self.record, self._draft.trials
+        if record.finished and (trials or 0) <= (record.trials or 0):
+            return
+        self.record = run_search(
+            search,
+            make_fitness(),
+            replace(record, trials=trials),
+            self._store.trials(record.study) if self._writer.record else (),
+            self._writer.save,
+            versions=self._draft.versions,
+            time_limit=time_limit,
+            progress=progress,
+        )
+
+    def update(self, **fields: Any) -> None:
+        self.record = replace(self.record, **fields)
+        self._writer.save(self.record)
+
+
+@contextmanager
+def open_study(
+    draft: StudyRecord, name: str | None, storage: str | PathLike[str] | None
+) -> Iterator[OpenStudy]:
+    with open_store(storage, write=True) as store:
+        name = default_name(draft, store.names()) if name is None else name
+        with store.writer(name) as writer:
+            yield OpenStudy(store, writer, replace(draft, study=name))
