@@ -21,7 +21,7 @@ def inspect_images(
 ) -> dict[str, ImageFacts]:
     """Facts by source name. Unless `by_pixels`, a PNG is checked and digested undecoded."""
     distinct = list({source.name: source for source in sources}.values())
-    workers = workers or Workers()
+    workers = (workers or Workers()).local  # other machines may not see the files
     step = max(1, min(_LARGEST_BATCH, len(distinct) // (4 * workers.count)))
     batches = [(distinct[i : i + step], by_pixels) for i in range(0, len(distinct), step)]
     facts: dict[str, ImageFacts] = {}
