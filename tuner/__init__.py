@@ -21,30 +21,36 @@ if TYPE_CHECKING:
     from tuner.api.tuning import tune as tune
     from tuner.datasets.arrays import from_arrays as from_arrays
     from tuner.datasets.images import read_image as read_image
+    from tuner.descriptors.functions import tunable as tunable
     from tuner.descriptors.mapped import eclmp as eclmp
     from tuner.errors import TunerError as TunerError
     from tuner.records import GaOptions as GaOptions
     from tuner.search.ga import ga as ga
+    from tuner.space import Choice as Choice
+    from tuner.space import Interval as Interval
 
 _MODULES = {
-    "analyze": "api.analysis",
-    "compare": "api.comparison",
-    "features": "api.applying",
-    "predict": "api.applying",
-    "report": "api.reporting",
+    "Choice": "space",
     "DescriptorTransformer": "api.transformer",
-    "auto": "api.auto",
     "GaOptions": "records",
+    "Interval": "space",
     "TunerError": "errors",
+    "analyze": "api.analysis",
+    "auto": "api.auto",
+    "compare": "api.comparison",
     "eclmp": "descriptors.mapped",
     "evaluate": "api.evaluation",
     "export": "api.studies",
+    "features": "api.applying",
     "from_arrays": "datasets.arrays",
     "ga": "search.ga",
     "list_studies": "api.studies",
     "load_study": "api.studies",
+    "predict": "api.applying",
     "read_image": "datasets.images",
     "repeat": "api.tuning",
+    "report": "api.reporting",
+    "tunable": "descriptors.functions",
     "tune": "api.tuning",
 }
 

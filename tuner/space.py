@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, Self
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from tuner.errors import TunerError, unknown
 
@@ -37,8 +37,13 @@ class Choice(Struct, frozen=True, tag=True):
     log: bool = False
 
     def __post_init__(self) -> None:
-        if not self.values:
+        if not len(self.values):
             raise TunerError(f"The range of {self.name} is empty.")
+        # Users give lists, ranges and arrays; the store needs a tuple of plain values.
+        values = tuple(v.item() if hasattr(v, "item") else v for v in self.values)
+        if any(type(value) not in (int, float, str) or value != value for value in values):
+            raise TunerError(f"The values of {self.name} must be numbers or text, not {values}.")
+        force_setattr(self, "values", values)
 
     @property
     def numeric(self) -> bool:
@@ -97,6 +102,8 @@ class Interval(Struct, frozen=True, tag=True):
     def __post_init__(self) -> None:
         if self.check(self.low) > self.check(self.high):
             raise TunerError(f"The range of {self.name} is empty: {self.low} to {self.high}.")
+        for end in ("low", "high"):
+            force_setattr(self, end, float(getattr(self, end)))
 
     @property
     def values(self) -> tuple[Value, ...] | None:

@@ -27,6 +27,7 @@ def evaluate(
     *,
     data: Location = None,
     descriptor: str | Descriptor | None = None,
+    plugin: Location = None,
     published: bool = False,
     published_for: str | None = None,
     study: str | StudyRecord | None = None,
@@ -51,9 +52,10 @@ def evaluate(
         if dataset is None:
             dataset, data = record.data.dataset, data or record.data.data
         split_seed = record.settings.split_seed if split_seed is None else split_seed
-    chosen = (
-        study_descriptor(record, descriptor) if record else find_descriptor(descriptor or "eclmp")
-    )
+    if record:
+        chosen = study_descriptor(record, descriptor, plugin)
+    else:
+        chosen = find_descriptor(descriptor, plugin)
     overrides = {**(params or {}), **({} if q is None else {"q": q})}
     overrides = {name: chosen.space[name].check(value) for name, value in overrides.items()}
     values: Mapping[str, Any] = {"q": PAPER_Q} if "q" in chosen.space.names else {}
@@ -88,12 +90,21 @@ def finished_study(study: str | StudyRecord, storage: Location) -> StudyRecord:
     return study
 
 
-def study_descriptor(record: StudyRecord, given: str | Descriptor | None = None) -> Descriptor:
-    """The descriptor that a study tuned."""
-    name = record.settings.descriptor
-    descriptor = find_descriptor(given or name)
+def study_descriptor(
+    record: StudyRecord, given: str | Descriptor | None = None, plugin: Location = None
+) -> Descriptor:
+    """The descriptor that a study tuned. A store never decides on its own which file is run."""
+    name, code = record.settings.descriptor, record.data.fingerprint.get("descriptor's code")
+    if record.plugin and plugin is None and not isinstance(given, Descriptor):
+        raise TunerError(
+            f"The study '{record.study}' tuned a descriptor from a file. If you trust that file, "
+            f"add --plugin {record.plugin}"
+        )
+    descriptor = find_descriptor(given or name, plugin)
     if descriptor.name != name:
         raise TunerError(f"The study '{record.study}' tuned {name}, not {descriptor.name}.")
+    if descriptor.code_digest != code:
+        raise TunerError(f"The code of {name} has changed since '{record.study}' tuned it.")
     return descriptor
 
 

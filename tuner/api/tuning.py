@@ -33,7 +33,8 @@ def tune(
     *,
     data: Location = None,
     search: str = "ga",
-    descriptor: str | Descriptor = "eclmp",
+    descriptor: str | Descriptor | None = None,
+    plugin: Location = None,
     objective: str = "accuracy",
     per_class: int = 2,
     across_conditions: bool = False,
@@ -62,7 +63,7 @@ def tune(
     The other arguments are the command line's options. `on_tuned` is given the record once the
     search has ended, before the held-out evaluation.
     """
-    chosen = find_descriptor(descriptor)
+    chosen = find_descriptor(descriptor, plugin)
     fixed = {**(fixed or {}), **({} if q is None else {"q": q})}
     space = chosen.space.adjusted(fixed=fixed, ranges=ranges, continuous=continuous)
     if objective not in OBJECTIVES:
@@ -162,7 +163,7 @@ def _reference(record: StudyRecord, descriptor: Descriptor, dataset: Dataset) ->
     if descriptor.reference:
         descriptor = find_descriptor(descriptor.reference)
         space = descriptor.space
-    if dataset.paper in descriptor.published:
+    if dataset.paper and dataset.paper in descriptor.published:
         return Candidate(descriptor, descriptor.published[dataset.paper], "the paper's parameters")
     return Candidate(descriptor, space.middle(), "untuned mid-range parameters")
 

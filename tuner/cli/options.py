@@ -42,8 +42,12 @@ worker_options = stacked(
     jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's cluster."),
 )
+plugin_option = click.option(
+    "--plugin", metavar="FILE.py", help="A Python file that defines a descriptor of your own."
+)
 descriptor_options = stacked(
-    click.option("--descriptor", metavar="NAME", help="Default: eclmp."),
+    click.option("--descriptor", metavar="NAME", help="Default: eclmp, or the plugin's."),
+    plugin_option,
 )
 table_options = stacked(
     click.option(

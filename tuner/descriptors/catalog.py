@@ -1,9 +1,12 @@
 """The descriptors that have names."""
 
+from dataclasses import replace
+from os import PathLike
 from pkgutil import resolve_name
 
 from tuner.descriptors.model import Descriptor
-from tuner.errors import unknown
+from tuner.descriptors.plugins import code_digest, installed, load_plugin
+from tuner.errors import TunerError, unknown
 
 # Functions of this package that make a descriptor, imported on demand.
 _TUNABLE = {
@@ -15,17 +18,30 @@ _TUNABLE = {
 _LBP_FAMILIES = ("lbp-riu2", "lbp-hf")  # followed by their rings, as in lbp-hf:8x1+24x3
 
 
-def find_descriptor(descriptor: str | Descriptor) -> Descriptor:
-    if isinstance(descriptor, Descriptor):
-        return descriptor
-    if descriptor in _TUNABLE:
-        return resolve_name(f"tuner.descriptors.{_TUNABLE[descriptor]}")()
-    if descriptor.partition(":")[0] in _LBP_FAMILIES:
+def find_descriptor(
+    descriptor: str | Descriptor | None, plugin: str | PathLike[str] | None = None
+) -> Descriptor:
+    """The named descriptor: by default the only one in the `plugin` file, or else ECLMP."""
+    if plugin is not None:
+        own = load_plugin(plugin)
+        if descriptor is None and len(own) > 1:
+            raise TunerError(f"{plugin} defines {', '.join(own)}. Choose one with --descriptor.")
+        if not isinstance(descriptor, Descriptor):
+            descriptor = own.get(descriptor or next(iter(own)), descriptor)
+    found = descriptor if isinstance(descriptor, Descriptor) else _named(descriptor or "eclmp")
+    return replace(found, code_digest=code_digest(found.function)) if found.function else found
+
+
+def _named(name: str) -> Descriptor:
+    if name in _TUNABLE:
+        return resolve_name(f"tuner.descriptors.{_TUNABLE[name]}")()
+    if name.partition(":")[0] in _LBP_FAMILIES:
         from tuner.descriptors.lbp import lbp_descriptor
 
-        return lbp_descriptor(descriptor)
+        return lbp_descriptor(name)
     from tuner.descriptors.baselines import BASELINES
 
-    if descriptor in BASELINES:
-        return BASELINES[descriptor]()
-    raise unknown("descriptor", descriptor, [*_TUNABLE, *_LBP_FAMILIES, *BASELINES])
+    others = installed() | BASELINES
+    if name not in others:
+        raise unknown("descriptor", name, [*_TUNABLE, *_LBP_FAMILIES, *others])
+    return others[name]()

@@ -51,7 +51,7 @@ def _mapped(
     published: Mapping[str, Sequence[float]],
 ) -> Descriptor:
     shared = (Q,) if kind is EclmpBlock else ()
-    blocks = []
+    blocks: list[PatternBlock] = []
     betas: list[Dimension] = []
     for plane, ring in layout:
         title = f"{plane.name}_{ring.points}"

@@ -1,6 +1,6 @@
 """What a descriptor is: weighted blocks, each with parameters of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -24,6 +24,10 @@ class View(NamedTuple):
     @classmethod
     def whole(cls, image: np.ndarray, name: str = "the image") -> "View":
         return cls(image, np.array([(0, 0, *image.shape[:2])], np.intp), name)
+
+    def crops(self) -> Iterator[np.ndarray]:
+        for top, left, height, width in self.regions:
+            yield np.ascontiguousarray(self.image[top : top + height, left : left + width])
 
 
 class Block(Protocol):
@@ -58,8 +62,10 @@ class Descriptor:
     published: Mapping[str, Params] = field(default_factory=dict)
     whole_images: bool = False  # whether a block looks outside its region
     reference: str | None = None  # the descriptor to compare it with, if not itself untuned
-    plugin: str | None = None  # the file that defines it, if it is a user's
-    code_digest: str | None = None  # of a user's function, whose edits would change the scores
+    # A user's own descriptor: its function, a digest that shows edits to that, and its file.
+    function: Callable[..., object] | None = None
+    code_digest: str | None = None
+    plugin: str | None = None
 
     @property
     def min_side(self) -> int:

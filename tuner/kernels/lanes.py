@@ -10,13 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from tuner.kernels.compiling import inlined
 
 LANES = 32
+# Called from compiled code, an intrinsic loses its first parameter, which mypy cannot express.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 _INT32 = ir.IntType(32)
 
 

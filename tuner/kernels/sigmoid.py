@@ -120,8 +120,8 @@ def _remainders(differences: np.ndarray, coder: Coder, first: int, count: int, r
 
 @helper
 def _redo(
-    pattern: Pattern, tile: Tile, coder: Coder, pixel: int, doubtful: int, sampled: int, averaged: int,
-    first: int, count: int, key: int, out: np.ndarray,
+    pattern: Pattern, tile: Tile, coder: Coder, pixel: int,
+    doubtful: int, sampled: int, averaged: int, first: int, count: int, key: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Float64 codes for the doubtful lanes; `sampled` and `averaged` mark those begun before."""
     while doubtful:

@@ -135,12 +135,13 @@ def nearest_training_samples(
     def cost(meetings: list[Meeting]) -> int:
         return sum(1 + len(m.test.rows) * len(m.train.rows) // _PAIRS_PER_SAMPLE for m in meetings)
 
+    done, total = 0, sum(map(len, pages)) + cost(pending)
+
     def advance(steps: int) -> None:
         nonlocal done
         done += steps
         progress(_STAGE, done, total)
 
-    done, total = 0, sum(map(len, pages)) + cost(pending)
     described = set()
     advance(0)
     while pending:

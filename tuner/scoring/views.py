@@ -28,17 +28,12 @@ def read_views(samples: Iterable[Sample]) -> Iterator[View]:
         yield view
 
 
-def crops(view: View) -> Iterator[np.ndarray]:
-    for top, left, height, width in view.regions:
-        yield np.ascontiguousarray(view.image[top : top + height, left : left + width])
-
-
 def pixel_digests(views: Iterable[View]) -> list[str]:
     """One for each region; the same for the same pixels at 8 and at 16 bits."""
     digests = []
-    for crop in (crop for view in views for crop in crops(view)):
+    for crop in (crop for view in views for crop in view.crops()):
         narrow = crop.astype(np.uint8, copy=False)
-        digest = hashlib.sha256(narrow if narrow is crop or (narrow == crop).all() else crop)
+        digest = hashlib.sha256((narrow if narrow is crop or (narrow == crop).all() else crop).data)
         digest.update(str(crop.shape).encode())
         digests.append(digest.hexdigest()[:16])
     return digests
@@ -59,7 +54,7 @@ def _load(samples: list[Sample], whole_images: bool) -> list[View]:
     views = read_views(samples)
     if whole_images:
         return list(views)
-    return [View.whole(crop, view.name) for view in views for crop in crops(view)]
+    return [View.whole(crop, view.name) for view in views for crop in view.crops()]
 
 
 def load_views(

@@ -1,0 +1,77 @@
+"""Blocks and descriptors made from a Python function of an image."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tuner.descriptors.model import Descriptor, Setting, View
+from tuner.descriptors.vectors import Vectors
+from tuner.errors import TunerError
+from tuner.records import BlockRecord
+from tuner.space import Choice, Dimension, Interval, Space
+
+Function = Callable[..., ArrayLike]
+_LARGEST = 1e30  # leaves room to add values up in float32
+
+
+@dataclass(frozen=True)
+class FunctionBlock:
+    """Calls `function(pixels, **params)` on each region. `sparse` is for values never negative."""
+
+    record: BlockRecord
+    function: Function
+    min_side: int = 1
+    sparse: bool = False
+
+    def most_values(self, setting: Setting, pixels: int) -> int:
+        return 2 * min(pixels, 2**14)
+
+    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
+        return [self._describe(views, setting) for setting in settings]
+
+    def _describe(self, views: Sequence[View], setting: Setting) -> Vectors:
+        params = dict(zip(self.record.parameters, setting, strict=True))
+
+        def failure(view: View, what: str) -> TunerError:
+            given = ", ".join(f"{name}={value!r}" for name, value in params.items())
+            where = f"on {view.name}" + (f" with {given}" if given else "")
+            return TunerError(f"The descriptor {self.record.name} failed {where}: {what}.")
+
+        rows: list[np.ndarray] = []
+        for view in views:
+            for crop in view.crops():
+                try:
+                    # A copy, so that a function which works in place cannot change later trials.
+                    row = np.array(self.function(crop.copy(), **params), float).ravel()
+                except Exception as error:
+                    raise failure(view, f"{type(error).__name__}: {error}") from error
+                if not np.abs(row).max(initial=0) < _LARGEST:
+                    raise failure(view, f"it returned NaN, infinity or a value over {_LARGEST:g}")
+                if not len(row) or (rows and len(row) != len(rows[0])):
+                    before = f", and {len(rows[0])} for {views[0].name}" if rows else ""
+                    raise failure(view, f"it returned {len(row)} values{before}")
+                rows.append(row)
+        return Vectors.from_dense(np.array(rows), sparse=self.sparse)
+
+
+def tunable(
+    *dimensions: Dimension, name: str | None = None, min_side: int = 1
+) -> Callable[[Function], Descriptor]:
+    """Makes a descriptor of `function(image, **params) -> vector`, with one dimension a parameter.
+
+    The image is (H, W, 3) on the 0..255 scale. The function may be called from several threads.
+    """
+    if not all(isinstance(dimension, Choice | Interval) for dimension in dimensions):
+        raise TunerError("tunable takes the dimensions, as in @tunable(Choice('bins', (8, 16))).")
+    space = Space(dimensions)
+
+    def describe(function: Function) -> Descriptor:
+        title = name or getattr(function, "__name__", "custom")
+        record = BlockRecord(title, title, "", space.names)
+        block = FunctionBlock(record, function, max(1, math.ceil(min_side)))
+        return Descriptor(title, (block,), space, function=function)
+
+    return describe

@@ -1,0 +1,98 @@
+"""Finds users' descriptors in files and installed packages, and recognises edits to them."""
+
+import ast
+import dis
+import hashlib
+import inspect
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib import metadata
+from importlib.machinery import SourceFileLoader
+from os import PathLike
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from tuner.descriptors.model import Descriptor
+from tuner.errors import TunerError
+
+ENTRY_POINTS = "tuner.descriptors"
+
+
+def load_plugin(path: str | PathLike[str]) -> dict[str, Descriptor]:
+    """Runs a Python file, and returns the descriptors that it defines."""
+    file = Path(path).expanduser().resolve()
+    module = ModuleType("tuner_plugin")
+    module.__file__ = str(file)
+    # Registered only while it runs, so that Dask sends its functions and not their names.
+    sys.modules[module.__name__] = module
+    try:
+        source = SourceFileLoader(module.__name__, str(file)).get_source(module.__name__)
+        exec(compile(source or "", file, "exec"), vars(module))
+    except Exception as error:
+        raise TunerError(
+            f"Cannot load the plugin {path}: {type(error).__name__}: {error}"
+        ) from error
+    finally:
+        del sys.modules[module.__name__]
+    found = [value for value in vars(module).values() if isinstance(value, Descriptor)]
+    if not found:
+        raise TunerError(f"The plugin {path} has no function marked with @tuner.tunable(...).")
+    return {descriptor.name: replace(descriptor, plugin=str(file)) for descriptor in found}
+
+
+def installed() -> dict[str, Callable[[], Descriptor]]:
+    points = metadata.entry_points(group=ENTRY_POINTS)
+    return {point.name: partial(_load_entry_point, point) for point in points}
+
+
+def _load_entry_point(point: metadata.EntryPoint) -> Descriptor:
+    try:
+        descriptor = point.load()
+    except Exception as error:
+        raise TunerError(f"Cannot load {point.value}: {type(error).__name__}: {error}") from error
+    if not isinstance(descriptor, Descriptor):
+        raise TunerError(f"{point.value} is not a function marked with @tuner.tunable(...).")
+    return replace(descriptor, name=point.name)
+
+
+def code_digest(function: Callable[..., Any]) -> str:
+    """Of a function, with the constants and the functions of its own module that it uses."""
+    parts = _parts(function, getattr(function, "__module__", None), set())
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def _nested(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _parts(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
+    if isinstance(value, int | float | str | bytes):
+        yield repr(value)
+    elif isinstance(value, np.ndarray):
+        yield hashlib.sha256(value.tobytes()).hexdigest()
+    elif isinstance(value, partial):
+        inner = getattr(value.func, "__module__", None)
+        yield from _parts((value.func, value.args, *value.keywords.items()), inner, seen)
+    elif isinstance(value, tuple):
+        yield from (part for item in value for part in _parts(item, module, seen))
+    elif isinstance(value, FunctionType) and value.__module__ == module and id(value) not in seen:
+        seen.add(id(value))
+        steps = list(_nested(value.__code__))
+        try:  # Through the syntax tree, so that comments and layout do not count.
+            yield ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(value))))
+        except (OSError, SyntaxError):  # typed at a prompt, or a lambda inside an expression
+            yield repr([(s.opname, s.argval) for s in steps if not inspect.iscode(s.argval)])
+        scope = value.__globals__ | dict(inspect.getclosurevars(value).nonlocals)
+        assigned = {step.argval for step in steps if step.opname.startswith("STORE_")}
+        read = [s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_DEREF")]
+        used = tuple(scope.get(name) for name in dict.fromkeys(read) if name not in assigned)
+        yield from _parts((value.__defaults__, used), module, seen)
