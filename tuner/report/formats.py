@@ -6,7 +6,6 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,6 @@ EXTENSIONS = {
 }
 FORMATS = tuple(EXTENSIONS.values())
 BINARY_FORMATS = ("xlsx", "mat")
-SQLITE_HEADER = b"SQLite format 3\0"
 
 FilePath = str | PathLike[str]
 
@@ -162,18 +160,6 @@ def render(tables: Table | Sequence[Table], format: str, *, data: object = None)
     return "\n".join(map(_markdown if format == "md" else latex, tables))
 
 
-def _refuse_to_destroy(path: FilePath) -> None:
-    target = Path(path).expanduser()
-    database = target.parent / re.sub(r"-(wal|shm)$", "", target.name)
-    with suppress(OSError):  # writing will name what is wrong with the path
-        if target.exists() and not target.is_file():
-            raise TunerError(f"Cannot write {path}: it is not an ordinary file.")
-        if database.is_file():
-            with database.open("rb") as file:
-                if file.read(len(SQLITE_HEADER)) == SQLITE_HEADER:
-                    raise TunerError(f"Will not overwrite the store {path}. Name another file.")
-
-
 def write(
     tables: Table | Sequence[Table],
     path: FilePath,
@@ -184,7 +170,6 @@ def write(
 ) -> None:
     """Writes the file whole or not at all. A .mat file holds `variables` beside `tables`."""
     tables = [tables] if isinstance(tables, Table) else tables
-    _refuse_to_destroy(path)
     format = choose_format(format, path)
     if format == "mat":
         from tuner.report.matlab import mat_file
