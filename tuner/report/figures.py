@@ -14,7 +14,6 @@ from matplotlib.font_manager import fontManager
 
 from tuner.errors import TunerError
 from tuner.files import replacing
-from tuner.report.formats import refuse_to_destroy
 from tuner.report.table import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -92,7 +91,6 @@ def figure_bytes(figure: Figure, format: str) -> bytes:
 
 def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
     """Writes the file whole or not at all, in the format that its extension names."""
-    refuse_to_destroy(path)
     content = figure_bytes(figure, Path(path).suffix.lower().removeprefix("."))
     with replacing(path) as file:
         file.write(content)
