@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from tuner.errors import TunerError
+
 
 @dataclass(frozen=True, slots=True)
 class Vectors:
@@ -45,7 +47,7 @@ class Vectors:
         runs = [(part, slice(*run)) for part in parts for run in part._runs()]
         ends = np.cumsum(np.concatenate([[0], *(part.stops - part.starts for part in parts)]))
         return cls(
-            parts[0].width,
+            common_width(parts),
             ends[:-1],
             ends[1:],
             np.concatenate([part.totals for part in parts]),
@@ -71,3 +73,12 @@ class Vectors:
             row[self.bins[start:stop]] = self.values[start:stop]
         out /= self.totals[:, None] / weight
         return out
+
+
+def common_width(parts: Iterable[Vectors]) -> int:
+    first, *others = sorted({part.width for part in parts})
+    if others:
+        raise TunerError(
+            f"The descriptor gave {first} values for some images and {others[0]} for others."
+        )
+    return first

@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache
 
 from tuner.progress import Progress
 
+_njit: Any = numba.njit  # its stubs lack the options that shorten compilation
 _SOURCES = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()
@@ -37,7 +38,7 @@ class _PackageCache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """An entry point: serial, without the GIL, and cached wherever a folder is writable."""
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = _njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):
         compiled._cache = _PackageCache(function)
     return compiled
@@ -45,14 +46,14 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def _internal(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     # These allocate nothing, so their arrays need no reference counts.
-    return numba.njit(
+    return _njit(
         _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
     )
 
 
 helper = _internal()
 inlined = _internal(forceinline=True)
-_allocating = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_allocating = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @_allocating

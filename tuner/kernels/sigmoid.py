@@ -167,8 +167,10 @@ def sigmoid_codes(
             if bits(in_series):
                 square = reach * reach
                 series = square * fma(fma(m7 * _S7, square, m5 * _S5), square, m3 * _S3)
-                slope = square * (1 / 16) if centred else splat(1 / 4)
-                if not centred:
+                slope = splat(1 / 4)
+                if centred:  # The linear term vanishes, unless some differences count as zero.
+                    slope = where(largest > 1e4 * ZERO * pattern.divisor, square / 16, slope)
+                else:
                     series = fma(m1, 1 / 4, series)
                 slip = fma(slope, blur, square * reach * _SERIES_ERROR) * count
                 whole = where(in_series, 0, whole)

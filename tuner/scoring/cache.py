@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tuner.descriptors.functions import FunctionBlock
 from tuner.descriptors.model import Block, Setting, Term, View
 from tuner.errors import TunerError
 from tuner.kernels.lanes import LANES
@@ -63,12 +64,15 @@ class BlockCache:
     def expect(self, blocks: Sequence[Block], space: Space, expected_points: int) -> None:
         """Adds to the next request the grids that a search would mostly touch anyway.
 
-        A setting costs about half as much in a sweep as it does later on its own.
+        A setting costs about half as much in a sweep as it does later on its own, unless it is a
+        call of a Python function.
         """
         keys: list[Key] = []
         for block in blocks:
             axes = [space[name].values or () for name in block.record.parameters]
-            if math.prod(map(len, axes)) <= 2 * expected_points:
+            if math.prod(map(len, axes)) <= 2 * expected_points and not isinstance(
+                block, FunctionBlock
+            ):
                 keys += [(block, setting) for setting in itertools.product(*axes)]
         if len(keys) <= self.capacity:
             self._expected = keys

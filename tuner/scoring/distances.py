@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tuner.descriptors.vectors import Vectors
+from tuner.descriptors.vectors import Vectors, common_width
 from tuner.kernels.distances import Rows, add_distances
 
 # Distances this close, relatively, are tied: float32 sums depend on their order.
@@ -29,8 +29,8 @@ def _add(queries: Vectors, gallery: Vectors, weight: float, out: np.ndarray) -> 
 
     real = np.empty(0, np.uint16 if counts else np.float32)
     scale = float(weight / total if counts else weight)
-    triangle = out.ndim == 1
-    add_distances(rows(queries), rows(gallery), gallery.width, real, scale, triangle, out.ravel())
+    width, triangle = common_width((queries, gallery)), out.ndim == 1
+    add_distances(rows(queries), rows(gallery), width, real, scale, triangle, out.ravel())
 
 
 def pair_distances(vectors: Vectors) -> np.ndarray:

@@ -1,0 +1,168 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import tuner
+from tests import naive
+from tests.textures import texture
+from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.mapped import beta_params
+from tuner.descriptors.model import View
+
+ECLMP = find_descriptor("eclmp")
+BETAS = (66.7373, 32.5745, 5.1321, 2.6885)
+TOLERANCE = 1e-3  # of a block's mass
+
+
+def misplaced(ours, theirs, blocks=4):
+    assert ours.shape == theirs.shape
+    return (abs(ours - theirs).reshape(blocks, -1).sum(axis=1) / 2).max()
+
+
+def jpeg(image):
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "JPEG", quality=40)
+    return np.asarray(Image.open(file))
+
+
+def hard_images():
+    y, x = np.mgrid[:40, :45]
+    coin = np.random.default_rng(0).random(x.shape)
+    grey = {
+        "flat": 0 * x + 77,
+        "ramp": 3 * x,
+        "diagonal ramp": x + y + 150,
+        "checkerboard": (x + y) % 2 * 255,
+        "coarse checkerboard": (x // 4 + y // 4) % 2 * 200 + 20,
+        "black and white noise": (coin < 0.5) * 255,
+        "faint noise": (coin < 0.5) + 200,
+        "dots": (coin < 0.05) * 255,
+    }
+    images = {name: np.dstack([plane] * 3).astype(np.uint8) for name, plane in grey.items()}
+    photo = texture(1, x.shape)
+    return images | {
+        "colour ramp": np.dstack([5 * x, 2 * y, 255 - x]).astype(np.uint8),
+        "JPEG sky": jpeg(np.dstack([100 + y // 4, 140 + x // 8, 200 + y // 9]).astype(np.uint8)),
+        "texture": photo,
+        "dark": photo // 20,
+        "clipped": np.clip(2.2 * photo, 0, 255).astype(np.uint8),
+        "16-bit": (200 * 257.0 + photo) / 257,
+        "flat but for rounding": 100 + 1e-13 * photo.astype(float),
+    }
+
+
+def check_sweep(image, step, levels):
+    for block, (channels, ring) in zip(
+        ECLMP.blocks, [(c, r) for c in naive.planes(image) for r in naive.RINGS], strict=True
+    ):
+        betas = ECLMP.space[block.record.parameters[0]].values[::step]
+        settings = [(beta, q) for beta in betas for q in levels]
+        swept = block.describe([View.whole(image)], settings)
+        for (beta, q), vectors in zip(settings, swept, strict=True):
+            expected = naive.histogram(naive.eclmp_map(channels, ring, beta, q), q * q)
+            assert misplaced(vectors.dense()[0], expected, 1) <= TOLERANCE, (block.record, beta, q)
+
+
+@pytest.mark.parametrize("name", hard_images())
+def test_sweeps_match_the_equations(name):
+    check_sweep(hard_images()[name], step=4, levels=(16, 17, 256))
+
+
+@pytest.mark.parametrize("change", [lambda x: x, lambda x: x // 16, jpeg])
+def test_photographs_match_the_equations(real_data, change):
+    image = tuner.read_image(real_data / "usptex" / "c042_001.png")
+    check_sweep(change(image), step=9, levels=(8, 256))
+
+
+@given(
+    seed=st.integers(0, 2**16),
+    shape=st.tuples(st.integers(7, 70), st.integers(7, 70)),
+    contrast=st.sampled_from([0.4, 5, 40, 400]),
+    exponents=st.tuples(*[st.floats(-1, 5)] * 2, *[st.floats(-4, 3)] * 2),
+    q=st.integers(2, 256),
+)
+def test_any_size_betas_and_q(seed, shape, contrast, exponents, q):
+    image, betas = texture(seed, shape, contrast=contrast), [10**e for e in exponents]
+    assert misplaced(tuner.eclmp(image, betas, q), naive.eclmp(image, betas, q)) <= TOLERANCE
+
+
+@given(
+    points=st.integers(2, 70),
+    r_out=st.sampled_from([1, 1.5, 2.7, 4, 9, 32]),
+    fraction=st.sampled_from([0.25, 0.5, 0.9]),
+    beta=st.sampled_from([0.01, 1, 300]),
+)
+def test_any_ring(points, r_out, fraction, beta):
+    image, rings = texture(3, (70, 99)), [(points, r_out, r_out * fraction)]
+    ours = tuner.eclmp(image, [beta, beta], rings=rings)
+    assert misplaced(ours, naive.eclmp(image, [beta, beta], rings=rings), 2) <= TOLERANCE
+
+
+@pytest.mark.parametrize("shape", [(7, 700), (1400, 7), (300, 257), (75, 263)])
+def test_every_pixel_of_a_tiled_image_is_counted_once(shape):
+    image = texture(5, shape)
+    assert misplaced(tuner.eclmp(image, BETAS), naive.eclmp(image, BETAS)) < 1e-9
+
+
+@pytest.mark.parametrize("beta", [1e-300, 1e-9, 1e12, 1e300])
+def test_betas_far_outside_the_search_range(beta):
+    image = hard_images()["clipped"]
+    assert misplaced(tuner.eclmp(image, [beta] * 4), naive.eclmp(image, [beta] * 4)) <= TOLERANCE
+
+
+def test_a_flat_image_has_the_middle_code():
+    features = tuner.eclmp(np.full((9, 9, 3), 200, np.uint8), BETAS, 8).reshape(4, 8, 8)
+    assert (features[:, 4, 4] == 1).all()
+
+
+def test_regions_are_described_as_crops():
+    image = texture(2, (60, 80))
+    view = View(image, np.array([(0, 0, 31, 31), (20, 49, 40, 31), (3, 5, 7, 7)]), "image")
+    features = ECLMP.features([view], beta_params(ECLMP.space, BETAS) | {"q": 16})
+    assert np.array_equal(features, [tuner.eclmp(crop, BETAS) for crop in view.crops()])
+
+
+def test_coding_map():
+    image = texture(4)
+    expected = naive.eclmp_map(naive.planes(image)[0], (16, 3, 2), 30, 16)
+    assert np.array_equal(ECLMP.blocks[1].coding_map(image, (30, 16)), expected)
+
+
+def test_the_form_of_the_array_does_not_matter():
+    image = texture(6)
+    expected = tuner.eclmp(image, BETAS)
+    forms = image.astype(float), np.asfortranarray(image), image.astype(np.uint16) * 257
+    for form in (*forms, image.tolist()):
+        assert np.array_equal(tuner.eclmp(form, BETAS), expected)
+
+
+@pytest.mark.parametrize("name", ["texture", "ramp", "dots", "16-bit"])
+def test_cilmp_matches_its_definition(name):
+    cilmp, image = find_descriptor("cilmp"), hard_images()[name]
+    for betas in [(0.17, 0.14, 0.08, 0.13, 0.98), (900, 4e4, 3, 40, 500)]:
+        [ours] = cilmp.features([View.whole(image)], beta_params(cilmp.space, betas))
+        assert misplaced(ours, naive.cilmp(image, betas), 5) <= TOLERANCE
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"betas": (1, 0, 1, 1)}, "beta_color_16 must be greater than zero"),
+        ({"betas": (1, 1, -2, 1)}, "beta_luminance_8 must be greater than zero"),
+        ({"betas": (1, 1, 1, np.nan)}, "beta_luminance_16 must be a finite number"),
+        ({"betas": (1, 1, 1)}, "Expected 4 betas"),
+        ({"q": 1}, "q must be a whole number from 2 to 256"),
+        ({"q": 257}, "q must be a whole number from 2 to 256"),
+        ({"q": 8.5}, "q must be a whole number"),
+        ({"image": np.zeros((6, 40, 3))}, "too small"),
+        ({"rings": [(8, 1, 2)]}, "r_in"),
+        ({"rings": [(8, 33, 2)]}, "at most 32"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(tuner.TunerError, match=message):
+        tuner.eclmp(**{"image": texture(0), "betas": BETAS} | options)
