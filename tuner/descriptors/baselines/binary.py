@@ -1,0 +1,71 @@
+"""Uniform LBP in several colour spaces, its opponent form, and local colour contrast."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from tuner.descriptors.baselines.channels import measured, rgb
+from tuner.descriptors.patterns import UniformLbpBlock
+from tuner.descriptors.planes import LUMINANCE, Plane
+from tuner.descriptors.rings import Ring
+from tuner.records import BlockRecord
+
+RING = Ring(16, 2)
+CONTRAST_BINS = 256
+WIDEST_ANGLE = np.pi / 4  # larger ones share the last bin
+
+
+def _lbp(planes: Iterable[Plane]) -> tuple[UniformLbpBlock, ...]:
+    return tuple(
+        UniformLbpBlock(BlockRecord(f"lbp_{plane.name}", "Baseline", str(RING), ()), plane, RING)
+        for plane in planes
+    )
+
+
+def _lab(channel: int, image: np.ndarray) -> np.ndarray:
+    from skimage.color import rgb2lab
+
+    return rgb2lab(image / 255)[..., channel]
+
+
+def _ring_mean_weights() -> np.ndarray:
+    """The mean of the ring's bilinear samples, as a square filter."""
+    grid = np.arange(-RING.border, RING.border + 1)
+    across, down = np.maximum(0, 1 - np.abs(grid - RING.offsets.T[..., None]))
+    return down.T @ across / RING.points
+
+
+def colour_contrast(channels: np.ndarray) -> np.ndarray:
+    """The histogram of the angle between a pixel's colour and the mean colour of its ring."""
+    from scipy.ndimage import correlate
+
+    inside = np.s_[:, RING.border : -RING.border, RING.border : -RING.border]
+    centre = channels[inside].astype(float)
+    around = correlate(channels, _ring_mean_weights()[None], float)[inside]
+    dot = partial(np.einsum, "cyx,cyx->yx")
+    along = dot(centre, around)
+    across = np.sqrt(np.maximum(dot(centre, centre) * dot(around, around) - along**2, 0))
+    angles = np.arctan2(across, along)  # zero where either is black
+    bins = np.minimum(angles * (CONTRAST_BINS / WIDEST_ANGLE), CONTRAST_BINS - 1).astype(np.intp)
+    return np.bincount(bins.ravel(), minlength=CONTRAST_BINS) / bins.size
+
+
+_RGB = (Plane("red", ((1, 0, 0),)), Plane("green", ((0, 1, 0),)), Plane("blue", ((0, 0, 1),)))
+_OPPONENTS = (
+    Plane(f"{centre.name}_{ring.name}", ring.mix + centre.mix)
+    for centre, ring in combinations(_RGB, 2)
+)
+_OHTA = (
+    Plane("i1", ((1, 1, 1),), 3),
+    Plane("i2", ((1, 0, -1),), 2),
+    Plane("i3", ((-1, 2, -1),), 4),
+)
+
+LBP_L = _lbp([LUMINANCE])
+LBP_RGB = _lbp(_RGB)
+LBP_LAB = _lbp(Plane(f"lab_{name}", derive=partial(_lab, i)) for i, name in enumerate("lab"))
+LBP_I1I2I3 = _lbp(_OHTA)
+OCLBP = LBP_RGB + _lbp(_OPPONENTS)
+LCC = LBP_L + measured(colour_contrast, rgb, min_side=2 * RING.border + 1, sparse=True)
