@@ -57,6 +57,20 @@ def _check_range(low: float, high: float) -> None:
 
 
 @dataclass(frozen=True, slots=True)
+class EncodedImage:
+    """An image file's content."""
+
+    content: bytes
+    name: str
+
+    def read(self) -> np.ndarray:
+        try:
+            return as_image(decode(self.content))
+        except ImageError as error:
+            raise ImageError(error.cause, self.name) from error
+
+
+@dataclass(frozen=True, slots=True)
 class FileImage:
     """An image file, or the `size` bytes at `offset` in an uncompressed archive."""
 
@@ -66,10 +80,11 @@ class FileImage:
     size: int | None = None
 
     def read(self) -> np.ndarray:
-        try:
-            return as_image(decode(self.read_bytes()))
-        except ImageError as error:
-            raise ImageError(error.cause, self.name) from error
+        return EncodedImage(self.read_bytes(), self.name).read()
+
+    def reduce_for_cluster(self) -> tuple[type, tuple[bytes, str]]:
+        """Another machine may have no file at this path, or a different one."""
+        return EncodedImage, (self.read_bytes(), self.name)
 
     def read_bytes(self, count: int | None = None) -> bytes:
         """The encoded image, or its first `count` bytes."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -65,6 +65,11 @@ class Vectors:
         return replace(
             self, starts=self.starts[rows], stops=self.stops[rows], totals=self.totals[rows]
         )
+
+    def reduce_for_cluster(self) -> tuple[Any, ...]:
+        """Only its own rows travel, not the values that it shares."""
+        own = self.join([self])
+        return type(self), (own.width, own.starts, own.stops, own.totals, own.bins, own.values)
 
     def dense(self, weight: float = 1) -> np.ndarray:
         """(rows, width) float64."""
