@@ -29,6 +29,10 @@ def _number(name: str, value: object) -> float:
     return number
 
 
+def _pick(values: Sequence[Value], unit: float) -> Value:
+    return values[min(int(unit * len(values)), len(values) - 1)]
+
+
 class Choice(Struct, frozen=True, tag=True):
     """One of the listed values. `log` says that numbers are best shown on a log axis."""
 
@@ -50,7 +54,7 @@ class Choice(Struct, frozen=True, tag=True):
         return not any(isinstance(value, str) for value in self.values)
 
     def decode(self, unit: float) -> Value:
-        return self.values[min(int(unit * len(self.values)), len(self.values) - 1)]
+        return _pick(self.values, unit)
 
     def check(self, value: object) -> Value:
         """`value` as a plain Python value, if this parameter can take it."""
@@ -145,7 +149,7 @@ class Beta(Interval, frozen=True, dict=True):
     def decode(self, unit: float) -> Value:
         if self.values is None:
             return super().decode(unit)
-        return Choice(self.name, self.values).decode(unit)
+        return _pick(self.values, unit)
 
 
 Dimension = Choice | Levels | Interval | Beta
