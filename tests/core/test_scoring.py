@@ -111,9 +111,10 @@ def test_nearest_samples_do_not_depend_on_paging(budget, page):
     )
     for params, by_split in zip(asked, found, strict=True):
         features = naive_features(images, params)
-        for split, nearest in zip(splits, by_split, strict=True):
+        for split, (nearest, distances) in zip(splits, by_split, strict=True):
             matrix = naive.distances(features[list(split.test)], features[list(split.train)])
             assert nearest.tolist() == [split.train[i] for i in matrix.round(9).argmin(axis=1)]
+            np.testing.assert_allclose(distances, matrix.min(axis=1), atol=1e-5)
 
 
 def test_repeating_a_split_does_not_narrow_the_interval():

@@ -1,6 +1,6 @@
 """Measures given parameters on a dataset's whole protocol."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from tuner.progress import Progress, silent
 from tuner.records import Evaluation, StudyRecord
 from tuner.scoring.held_out import Candidate, all_splits, evaluate_candidates
 from tuner.scoring.views import in_runs, pixel_digests, read_views
+from tuner.space import Params, Space
 
 
 def evaluate(
@@ -45,38 +46,76 @@ def evaluate(
     `params` and `q` give parameters by name, and override the others. A study is evaluated on its
     own dataset and split unless others are given, and never on images that it was tuned on.
     """
-    if sum([published or published_for is not None, study is not None, betas is not None]) > 1:
-        raise TunerError("Give only one of --published, --published-for, --study and --beta.")
     record = None if study is None else finished_study(study, storage)
-    if record:
+    complete = choose_candidate(
+        record, descriptor=descriptor, plugin=plugin, published=published,
+        published_for=published_for, betas=betas, params=params, q=q,
+    )  # fmt: skip
+    studies = [record] if record else []
+    with Workers(jobs, scheduler) as workers, announcing(progress):
+        loaded = open_for_studies(studies, dataset, labels, data, split_seed, workers, progress)
+        candidate = complete(loaded)
+        notes = check_images(loaded, candidate.descriptor.min_side, studies, workers, progress)
+        [outcome] = evaluate_candidates(loaded, [candidate], workers, progress)
+    return replace(outcome.evaluation, notes=notes)
+
+
+def open_for_studies(
+    studies: Sequence[StudyRecord],
+    dataset: DatasetLike | None,
+    labels: Iterable[object] | None,
+    data: Location,
+    split_seed: int | None,
+    workers: Workers,
+    progress: Progress,
+) -> Dataset:
+    """The dataset and split that are given, or else the first study's own."""
+    for record in studies[:1]:
         if dataset is None:
             dataset, data = record.data.dataset, data or record.data.data
         split_seed = record.settings.split_seed if split_seed is None else split_seed
+    return open_dataset(dataset, labels, data, split_seed or 0, workers, progress)[0]
+
+
+def choose_candidate(
+    record: StudyRecord | None,
+    *,
+    descriptor: str | Descriptor | None = None,
+    plugin: Location = None,
+    published: bool = False,
+    published_for: str | None = None,
+    betas: Iterable[float] | None = None,
+    params: Mapping[str, Any] | None = None,
+    q: int | None = None,
+    paper_option: str = "--published",
+) -> Callable[[Dataset | None], Candidate]:
+    """Checks the choice before any slow work. Only `published` needs a dataset to complete it."""
+    if sum([published or published_for is not None, record is not None, betas is not None]) > 1:
+        raise TunerError(f"Give only one of {paper_option}, --study and --beta.")
     if record:
         chosen = study_descriptor(record, descriptor, plugin)
     else:
         chosen = find_descriptor(descriptor, plugin)
     overrides = {**(params or {}), **({} if q is None else {"q": q})}
     overrides = {name: chosen.space[name].check(value) for name, value in overrides.items()}
-    values: Mapping[str, Any] = {"q": PAPER_Q} if "q" in chosen.space.names else {}
+    values: Params = {"q": PAPER_Q} if "q" in chosen.space.names else {}
     origin = "the given parameters" if chosen.space.dimensions else "no parameters"
     if record:
         values, origin = record.params or {}, f"tuned in {record.study}"
     elif betas is not None:
-        values = {**values, **beta_params(chosen.space, betas)}
+        values |= beta_params(chosen.space, betas)
     elif not (published or published_for or params or not chosen.space.free):
-        raise TunerError("Say which parameters: --published, --study NAME or --beta A,B,C,D.")
+        raise TunerError(f"Say which parameters: {paper_option}, --study NAME or --beta A,B,C,D.")
 
-    with Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded, _ = open_dataset(dataset, labels, data, split_seed or 0, workers, progress)
+    def complete(dataset: Dataset | None) -> Candidate:
+        base = Candidate(chosen, values, origin)
         if published or published_for:
-            _, values, origin = published_candidate(chosen, published_for, loaded)
-        candidate = Candidate(chosen, chosen.space.check({**values, **overrides}), origin)
-        if changed := [n for n, value in overrides.items() if values.get(n, value) != value]:
-            candidate = candidate._replace(origin=f"{origin}, with another {', '.join(changed)}")
-        notes = check_images(loaded, chosen.min_side, [record] if record else [], workers, progress)
-        [outcome] = evaluate_candidates(loaded, [candidate], workers, progress)
-    return replace(outcome.evaluation, notes=notes)
+            base = published_candidate(chosen, published_for, dataset)
+        changed = [n for n, value in overrides.items() if base.params.get(n, value) != value]
+        change = f", with another {', '.join(changed)}" if changed else ""
+        return Candidate(chosen, chosen.space.check(base.params | overrides), base.origin + change)
+
+    return complete
 
 
 def finished_study(study: str | StudyRecord, storage: Location) -> StudyRecord:
@@ -108,21 +147,32 @@ def study_descriptor(
     return descriptor
 
 
-def published_candidate(descriptor: Descriptor, name: str | None, dataset: Dataset) -> Candidate:
+def published_candidate(
+    descriptor: Descriptor, name: str | None, dataset: Dataset | None
+) -> Candidate:
     """The paper's parameters for the dataset `name`, or else for this one."""
     known = descriptor.published
     if not known:
         raise TunerError(f"The paper gives no parameters for {descriptor.name}.")
-    if name is None and dataset.paper is None:
+    own = dataset.paper if dataset else None
+    if dataset and name is None and own is None:
         raise TunerError(
             f"The paper has no parameters for the {'synthetic ' * dataset.synthetic}dataset "
             f"'{dataset.name}'. Borrow some with --published-for {' | '.join(known)}."
         )
-    source = name or dataset.paper or ""
+    source = name or own or ""
     if source not in known:
         raise unknown("dataset of the paper", source, known)
-    borrowed = "" if source == dataset.paper else f" for {source}"
+    borrowed = "" if source == own else f" for {source}"
     return Candidate(descriptor, known[source], f"the paper's parameters{borrowed}")
+
+
+def untuned_candidate(descriptor: Descriptor, space: Space, dataset: Dataset) -> Candidate:
+    """What a researcher would use without tuning."""
+    if dataset.paper in descriptor.published:
+        return published_candidate(descriptor, None, dataset)
+    origin = "untuned mid-range parameters" if space.dimensions else "no parameters"
+    return Candidate(descriptor, space.middle(), origin)
 
 
 def check_images(

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tuner.api.evaluation import untuned_candidate
 from tuner.api.searches import DEFAULT_TRIALS, OBJECTIVES, make_fitness, make_search
 from tuner.api.sources import DatasetLike, Location, open_dataset
 from tuner.datasets.model import Dataset
@@ -158,14 +159,11 @@ def _fingerprint(
 
 
 def _reference(record: StudyRecord, descriptor: Descriptor, dataset: Dataset) -> Candidate:
-    """What a researcher would use without tuning."""
     space = record.space
     if descriptor.reference:
         descriptor = find_descriptor(descriptor.reference)
         space = descriptor.space
-    if dataset.paper and dataset.paper in descriptor.published:
-        return Candidate(descriptor, descriptor.published[dataset.paper], "the paper's parameters")
-    return Candidate(descriptor, space.middle(), "untuned mid-range parameters")
+    return untuned_candidate(descriptor, space, dataset)
 
 
 def _measure(

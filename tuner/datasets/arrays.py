@@ -1,6 +1,6 @@
 """A dataset from images and labels in memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 
 import numpy as np
@@ -26,8 +26,7 @@ def from_arrays(
     arrays = list(images)
     if any(isinstance(array, str | PathLike) for array in arrays):
         raise DataError("images must be arrays. For files, give a folder or a manifest.")
-    if arrays and all(map(_is_on_unit_scale, arrays)):
-        raise DataError("Every image lies within 0..1; multiply them by 255, the betas' scale.")
+    check_scale(arrays)
     given = {"labels": labels, "split": split, "conditions": conditions, "groups": groups}
     columns = [_column(name, values, len(arrays)) for name, values in given.items()]
     entries = [
@@ -35,6 +34,11 @@ def from_arrays(
         for index, (array, *cells) in enumerate(zip(arrays, *columns, strict=True))
     ]
     return assemble("arrays", entries, (), split_seed, None, silent)
+
+
+def check_scale(arrays: Sequence[ArrayLike]) -> None:
+    if arrays and all(map(_is_on_unit_scale, arrays)):
+        raise DataError("Every image lies within 0..1; multiply them by 255, the betas' scale.")
 
 
 def _is_on_unit_scale(array: ArrayLike) -> bool:

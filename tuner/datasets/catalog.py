@@ -8,7 +8,7 @@ from pathlib import Path
 from tuner.datasets.demo import load_demo
 from tuner.datasets.folders import read_folder
 from tuner.datasets.kth import load_kth
-from tuner.datasets.labelled import assemble
+from tuner.datasets.labelled import Entry, assemble
 from tuner.datasets.listing import absolute, exists, portable
 from tuner.datasets.manifest import read_manifest
 from tuner.datasets.model import Dataset
@@ -39,10 +39,7 @@ def load_dataset(
     if name == "demo":
         return load_demo()
     if root is None:
-        path = Path(name)
-        entries, notes = read_folder(path) if path.is_dir() else read_manifest(path)
-        own_name = portable(path.name if path.is_dir() else path.stem)
-        return assemble(own_name, entries, notes, split_seed, workers, progress)
+        return assemble(*read_entries(Path(name)), split_seed, workers, progress)
     loaders: dict[str, Callable[[Path], Dataset | None]] = {
         "rawfoot": load_rawfoot,
         "kth-tips2b": load_kth,
@@ -57,6 +54,13 @@ def load_dataset(
         f"{NAMED[name].title} is not in {root} (looked for {NAMED[name].layout}). "
         f"{how_to_obtain(name)} Give its folder with --data, or put it under $TUNER_DATA."
     )
+
+
+def read_entries(path: Path, *, needs_test: bool = True) -> tuple[str, list[Entry], list[str]]:
+    """A folder's or manifest's own name, its labelled images, and notes. No image is opened."""
+    if path.is_dir():
+        return portable(path.name), *read_folder(path, needs_test=needs_test)
+    return portable(path.stem), *read_manifest(path)
 
 
 def locate(

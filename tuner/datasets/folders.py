@@ -13,7 +13,7 @@ _SIDE_LIKE = _SIDES | {"training", "testing", "val", "valid", "validation"}
 _DOCUMENTS = (".txt", ".md", ".rst", ".pdf", ".html", ".csv", ".tsv", ".xlsx", ".json", ".xml")
 
 
-def read_folder(folder: Path) -> tuple[list[Entry], list[str]]:
+def read_folder(folder: Path, *, needs_test: bool = True) -> tuple[list[Entry], list[str]]:
     """The labelled images, and notes on anything else that may have been meant as one."""
     images, others = [], []
     for name, path in files_under(folder):
@@ -23,7 +23,7 @@ def read_folder(folder: Path) -> tuple[list[Entry], list[str]]:
         elif not _is_document(name):
             others.append(name)
     tops = {image.name.split("/")[0] for image in images if "/" in image.name}
-    has_sides = _has_sides(folder, {top.lower() for top in tops})
+    has_sides = _has_sides(folder, {top.lower() for top in tops}, needs_test)
     found, unplaced = [], []
     for image in images:
         *above, _ = image.name.split("/")
@@ -52,8 +52,8 @@ def _is_document(name: str) -> bool:
     return own.endswith(_DOCUMENTS) or own.startswith(("readme", "licen"))
 
 
-def _has_sides(folder: Path, tops: set[str]) -> bool:
-    if tops >= _SIDES:
+def _has_sides(folder: Path, tops: set[str], needs_test: bool) -> bool:
+    if tops >= _SIDES or (tops == {"train"} and not needs_test):
         return True
     if tops and tops <= _SIDE_LIKE:
         raise DataError(

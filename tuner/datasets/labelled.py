@@ -40,7 +40,7 @@ def assemble(
     conditions = {entry.condition for entry in entries}
     varied = len(conditions) > 1  # a single condition counts as none
     heading = f"The dataset '{name}' cannot be used:"
-    if faults := _entry_faults(entries, len(conditions)):
+    if faults := entry_faults(entries) + _condition_faults(entries, len(conditions)):
         raise DataError(bullets(heading, faults))
     samples = tuple(
         Sample(e.source, e.label, e.group or e.source.name, e.condition if varied else None)
@@ -75,7 +75,7 @@ def assemble(
     )
 
 
-def _entry_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
+def entry_faults(entries: Sequence[Entry]) -> list[str]:
     faults = []
     for field in ("label", "split", "condition"):
         blank = [entry.source.name for entry in entries if not getattr(entry, field)]
@@ -88,6 +88,11 @@ def _entry_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
     sides = ("", "train", "test")
     if odd := [f"'{e.split}' ({e.source.name})" for e in entries if e.split.lower() not in sides]:
         faults.append(f"A split must be 'train' or 'test', not {some(odd)}.")
+    return faults
+
+
+def _condition_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
+    faults = []
     if n_conditions > MAX_CONDITIONS:
         faults.append(f"There are {n_conditions} conditions; the limit is {MAX_CONDITIONS}.")
     if n_conditions > 1 and not any(entry.split or entry.group for entry in entries):

@@ -37,7 +37,7 @@ def json_text(data: object) -> str:
     return json.dumps(msgspec.json.decode(encoded), indent=2) + "\n"
 
 
-def _csv_cell(cell: Cell) -> str:
+def csv_cell(cell: Cell) -> str:
     text = shown(plain(cell))
     # A spreadsheet runs text that starts like a formula, even in quotes.
     formula = isinstance(cell, str) and text.lstrip().startswith(("=", "+", "-", "@"))
@@ -57,7 +57,7 @@ def _csv(tables: Sequence[Table]) -> str:
     width = max(map(len, rows), default=0)
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(
-        [*map(_csv_cell, row), *[""] * (width - len(row))] for row in rows
+        [*map(csv_cell, row), *[""] * (width - len(row))] for row in rows
     )
     return buffer.getvalue()
 

@@ -38,6 +38,13 @@ class Meeting(NamedTuple):
     train: Part
 
 
+class Matches(NamedTuple):
+    """For each of a split's test samples."""
+
+    indices: np.ndarray  # of the nearest training sample
+    distances: np.ndarray
+
+
 def _paginate(samples: Sequence[Sample], splits: Sequence[Split], size: int) -> list[list[int]]:
     """Pages of whole images that serve the same sides, in the order of the splits."""
     sides = dict.fromkeys(side for split in splits for side in (split.train, split.test))
@@ -91,7 +98,7 @@ class _Nearest:
     def __init__(self, candidates: Sequence[list[Term]], splits: Sequence[Split]) -> None:
         self._candidates = candidates
         self.places = [[np.zeros(len(s.test), np.intp) for s in splits] for _ in candidates]
-        self._distances = [[np.full(len(s.test), np.inf) for s in splits] for _ in candidates]
+        self.distances = [[np.full(len(s.test), np.inf) for s in splits] for _ in candidates]
 
     def meet(self, meetings: list[Meeting], held: dict[int, Features], workers: Workers) -> None:
         jobs = [(meeting, c) for meeting in meetings for c in range(len(self._candidates))]
@@ -108,7 +115,7 @@ class _Nearest:
         ]  # fmt: skip
         for job, (columns, found) in zip(jobs, workers.map(_search, tasks), strict=True):
             (split, test, train), candidate = job
-            places, distances = self.places[candidate][split], self._distances[candidate][split]
+            places, distances = self.places[candidate][split], self.distances[candidate][split]
             known, place = distances[test.places], train.places[columns]
             tied = np.isclose(found, known, rtol=TIE, atol=0)
             better = np.where(tied, place < places[test.places], found < known)
@@ -125,8 +132,8 @@ def nearest_training_samples(
     *,
     budget: int = BUDGET,
     page_samples: int = PAGE_SAMPLES,
-) -> list[list[np.ndarray]]:
-    """By candidate and split, the index of each test sample's nearest; ties go to the lowest."""
+) -> list[list[Matches]]:
+    """By candidate and split. Ties go to the lowest index."""
     pages = _paginate(samples, splits, page_samples)
     pending = _meetings(pages, splits)
     nearest = _Nearest(candidates, splits)
@@ -162,6 +169,9 @@ def nearest_training_samples(
             wanted = {part.page for m in pending for part in (m.test, m.train)}
             held = {n: held[n] for n in held if n in wanted and not (full and n == number)}
     return [
-        [np.array(split.train)[places] for split, places in zip(splits, found, strict=True)]
-        for found in nearest.places
+        [
+            Matches(np.array(split.train)[places], distances)
+            for split, places, distances in zip(splits, *found, strict=True)
+        ]
+        for found in zip(nearest.places, nearest.distances, strict=True)
     ]

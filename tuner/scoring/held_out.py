@@ -11,7 +11,7 @@ from tuner.descriptors.model import Descriptor
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Comparison, Confusion, Evaluation, TaskScore
-from tuner.scoring.classify import nearest_training_samples
+from tuner.scoring.classify import Matches, nearest_training_samples
 from tuner.space import Params
 
 RESAMPLES = 2000
@@ -87,7 +87,8 @@ def _confusions(dataset: Dataset, tests: np.ndarray, nearest: np.ndarray) -> tup
     )
 
 
-def _outcome(dataset: Dataset, candidate: Candidate, nearest: list[np.ndarray]) -> Outcome:
+def _outcome(dataset: Dataset, candidate: Candidate, found: list[Matches]) -> Outcome:
+    nearest = [matches.indices for matches in found]
     classes, labels = np.unique([sample.label for sample in dataset.samples], return_inverse=True)
     tests = [np.array(split.test) for split in all_splits(dataset)]
     correct = [labels[test] == labels[match] for test, match in zip(tests, nearest, strict=True)]
