@@ -25,7 +25,7 @@ class GaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Settings(Struct, frozen=True, kw_only=True):
     """With the space and the data, everything that decides which trials a study has."""
 
-    search: str  # ga, tpe, random, grid or auto
+    search: str  # ga, tpe, random, grid, auto or analyze
     descriptor: str
     objective: str  # accuracy, margin or laplacian
     per_class: int | None  # None: every training image
@@ -116,6 +116,37 @@ class Comparison(Struct, frozen=True):
     interval: tuple[float, float] | None  # 95 %, paired
 
 
+class Extremes(Struct, frozen=True):
+    """A percentage over the rounds of the SVM check."""
+
+    mean: float
+    best: float
+    worst: float
+
+
+class Combination(Struct, frozen=True, kw_only=True):
+    """One conversion with one normalisation. Without the SVM check it has Laplacian scores only."""
+
+    conversion: str
+    normalization: str
+    intra: float
+    inter: float
+    ratio: float
+    svm: dict[str, Extremes]  # f1, precision and recall
+    costs: tuple[float, ...]  # the C chosen in each round
+
+
+class Analysis(Struct, frozen=True, kw_only=True):
+    """What the monochrome study found."""
+
+    patches: int
+    features: int
+    rounds: tuple[str, ...]
+    combinations: tuple[Combination, ...]  # the highest ratio first
+    # Spearman's, of intra, inter and ratio with the mean F1; None where either side is constant.
+    correlations: dict[str, float | None]
+
+
 class StudyRecord(Struct, frozen=True, kw_only=True):
     """A study as it stands. The best trial's fields are None until it has one."""
 
@@ -129,6 +160,7 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     stop_reason: str | None = None
     held_out: Evaluation | None = None
     comparison: Comparison | None = None
+    analysis: Analysis | None = None  # of a finished `tuner analyze`
     # Per kept block, the tuning score that is lost when it alone is dropped.
     contributions: dict[str, float] = field(default_factory=dict)
     unmatched: int = 0  # tuning images with no legal match, left out of the fitness

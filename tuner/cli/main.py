@@ -32,7 +32,7 @@ COMMANDS = {
     "dashboard": "tuner.cli.studies:dashboard",
     "data": "tuner.cli.data:data",
 }
-RESUMABLE = {"ga", "tpe", "random", "auto", "run"}
+RESUMABLE = {"ga", "tpe", "random", "auto", "analyze", "run"}
 
 
 class Mistake(click.ClickException):

@@ -15,7 +15,8 @@ _TUNABLE = {
     "cilmp": "mapped:cilmp_descriptor",
     "wide": "wide:wide_descriptor",
 }
-_LBP_FAMILIES = ("lbp-riu2", "lbp-hf")  # followed by their rings, as in lbp-hf:8x1+24x3
+# These are followed by their rings, as in lbp-hf:8x1+24x3.
+_LBP_FAMILIES = ("lbp-riu2", "lbp-hf", "lbp-riu2-monochrome", "lbp-hf-monochrome")
 
 
 def find_descriptor(

@@ -11,6 +11,7 @@ import msgspec
 
 from tuner.errors import TunerError
 from tuner.records import StudyRecord
+from tuner.report.analysis import analysis_tables
 from tuner.report.repeats import Repeats, repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import (
@@ -101,7 +102,8 @@ def parameter_table(records: Sequence[StudyRecord]) -> Table:
 
 
 def export_tables(records: Sequence[StudyRecord]) -> list[Table]:
-    return [parameter_table(records), *repeats_summary(records)]
+    analyses = [table for record in records for table in analysis_tables(record)]
+    return [parameter_table(records), *repeats_summary(records), *analyses]
 
 
 def export_data(records: Sequence[StudyRecord]) -> Export:

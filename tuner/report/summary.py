@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
+from tuner.report.analysis import analysis_tables
 from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import (
@@ -183,7 +184,7 @@ def held_out_summary(record: StudyRecord) -> list[Table]:
 
 
 def study_summary(record: StudyRecord) -> list[Table]:
-    return [*tuned_summary(record), *held_out_summary(record)]
+    return analysis_tables(record) or [*tuned_summary(record), *held_out_summary(record)]
 
 
 def evaluation_summary(evaluation: Evaluation) -> list[Table]:

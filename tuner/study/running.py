@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from tuner.progress import Progress, silent
-from tuner.records import StudyRecord
+from tuner.records import StudyRecord, Trial
 from tuner.search.protocol import Search
 from tuner.study.identity import check_unchanged, default_name
 from tuner.study.loop import run_search
@@ -27,8 +27,9 @@ class OpenStudy:
         self.record = draft
         if stored := writer.record:
             check_unchanged(stored, draft)
-            # The files may have moved.
-            self.record = replace(stored, data=draft.data, plugin=draft.plugin)
+            # The files may have moved. A run that reads no test image cannot note their faults.
+            data = draft.data if draft.test_digest else replace(draft.data, notes=stored.data.notes)
+            self.record = replace(stored, data=data, plugin=draft.plugin)
             if self.record != stored:
                 self.update()
 
@@ -39,20 +40,27 @@ class OpenStudy:
         time_limit: float | None = None,
         progress: Progress = silent,
     ) -> None:
-        """Runs the search, unless it has finished and no more trials are asked for."""
+        """Runs the search, unless it has all the trials asked for. None is ever taken away."""
         record, trials = self.record, self._draft.trials
         if record.finished and (trials or 0) <= (record.trials or 0):
+            return
+        if trials is not None and trials < record.evaluations:
+            reason = f"already had {record.evaluations} trials when the limit became {trials}"
+            self.update(trials=record.evaluations, finished=True, stop_reason=reason)
             return
         self.record = run_search(
             search,
             make_fitness(),
             replace(record, trials=trials),
-            self._store.trials(record.study) if self._writer.record else (),
+            self.trials(),
             self._writer.save,
             versions=self._draft.versions,
             time_limit=time_limit,
             progress=progress,
         )
+
+    def trials(self) -> list[Trial]:
+        return self._store.trials(self.record.study) if self._writer.record else []
 
     def update(self, **fields: Any) -> None:
         self.record = replace(self.record, **fields)
