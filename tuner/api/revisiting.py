@@ -1,0 +1,127 @@
+"""Goes back to a study's images for what its record does not hold, if they are still the same."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from tuner.api.searches import make_fitness
+from tuner.datasets.model import Dataset, Sample
+from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.wording import some
+from tuner.descriptors.model import Descriptor, View
+from tuner.errors import DataError, TunerError
+from tuner.parallel import Workers
+from tuner.progress import Progress
+from tuner.records import StudyRecord
+from tuner.report.codings import centre, code_image
+from tuner.report.page import Findings
+from tuner.report.pictures import MOST_PAIRS, Pair, thumbnail
+from tuner.report.profiles import Profile, trace_profiles
+from tuner.scoring.views import load_views, pixel_digests, read_views
+
+_RECOMPUTED = {
+    "parameters": "The score along each parameter is",
+    "confusions": "The images are",
+    "coding-maps": "The coding maps are",
+}
+
+
+@contextmanager
+def _attempt(findings: Findings, *sections: str) -> Iterator[None]:
+    """What stops the block is noted in those sections, and the rest of the page goes on."""
+    try:
+        yield
+    except TunerError as error:
+        for section in sections:
+            findings.left_out[section] = f"{_RECOMPUTED[section]} left out. {error}"
+
+
+def check_layout(record: StudyRecord, dataset: Dataset) -> None:
+    known = record.data.fingerprint
+    if parts := [p for p, digest in layout_digests(dataset).items() if known.get(p) != digest]:
+        raise DataError(f"The data is not the study's: it differs in its {', '.join(parts)}.")
+
+
+def _tuning_set(
+    record: StudyRecord, dataset: Dataset, whole_images: bool, workers: Workers, progress: Progress
+) -> tuple[list[Sample], list[View]]:
+    by_name = {sample.name: sample for sample in dataset.samples}
+    samples = [by_name[name] for name in record.data.tuning_set]
+    views = load_views(samples, whole_images, workers, progress)
+    digests = zip(samples, pixel_digests(views), record.data.tuning_digests, strict=True)
+    if changed := [sample.name for sample, now, then in digests if now != then]:
+        raise DataError(f"These tuning images have changed since the study: {some(changed)}.")
+    return samples, views
+
+
+def _profiles(
+    record: StudyRecord,
+    descriptor: Descriptor,
+    samples: Sequence[Sample],
+    views: Sequence[View],
+    workers: Workers,
+    progress: Progress,
+) -> list[Profile]:
+    fitness = make_fitness(record, descriptor, samples, views, 0, workers, progress)
+    profiles = trace_profiles(record, lambda points: [score.value for score in fitness(points)])
+    stored = record.tuning_score or 0
+    if not math.isclose(profiles[0].best, stored, rel_tol=1e-5, abs_tol=1e-7):
+        raise TunerError(
+            f"The chosen parameters now score {profiles[0].best:g}, and the study stored "
+            f"{stored:g}: the descriptor is not the same, or its results vary from run to run."
+        )
+    return profiles
+
+
+def _pairs(
+    record: StudyRecord, dataset: Dataset, workers: Workers, progress: Progress
+) -> list[Pair]:
+    assert record.held_out is not None
+    everything = range(len(dataset.samples))
+    if survey(dataset, everything, 1, workers, progress).digest != record.test_digest:
+        raise DataError("The dataset's pixels have changed since the study was evaluated.")
+    by_name = {sample.name: sample for sample in dataset.samples}
+    return [
+        Pair(c, *(thumbnail(_pixels(by_name[name])) for name in (c.example, c.nearest)))
+        for c in record.held_out.confusions[:MOST_PAIRS]
+    ]
+
+
+def _pixels(sample: Sample) -> np.ndarray:
+    return next(next(read_views([sample])).crops())
+
+
+def revisit(
+    record: StudyRecord,
+    dataset: Dataset | TunerError,
+    descriptor: Descriptor | TunerError,
+    workers: Workers,
+    progress: Progress,
+) -> Findings:
+    """An error in place of the dataset or the descriptor says why that cannot be had."""
+    findings = Findings()
+    if record.params is None:
+        return findings
+    with _attempt(findings, *["parameters"] * bool(record.space.free), "coding-maps"):
+        if isinstance(dataset, TunerError):
+            raise dataset
+        if isinstance(descriptor, TunerError):
+            raise descriptor
+        samples, views = _tuning_set(record, dataset, descriptor.whole_images, workers, progress)
+        if record.space.free:
+            findings.profiles = _profiles(record, descriptor, samples, views, workers, progress)
+        crops = (centre(crop) for view in views for crop in view.crops())
+        # The image with the most contrast shows best what the codes respond to.
+        image, sample = max(
+            zip(crops, samples, strict=True), key=lambda pair: pair[0][..., 1].std()
+        )
+        if codings := code_image(record, descriptor, image):
+            findings.codings, findings.coded = codings, (sample.name, thumbnail(image))
+    if record.held_out and record.held_out.confusions:
+        with _attempt(findings, "confusions"):
+            if isinstance(dataset, TunerError):
+                raise dataset
+            findings.pairs = _pairs(record, dataset, workers, progress)
+    return findings

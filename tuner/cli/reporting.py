@@ -1,0 +1,39 @@
+"""The command that writes a study's HTML report."""
+
+from typing import Any
+
+import click
+
+from tuner.cli.options import jobs_option, json_option, plugin_option, storage_option
+from tuner.cli.output import print_json, print_text, print_written, progress_display
+from tuner.report.table import printable
+
+
+@click.command()
+@click.argument("name")
+@click.option("--output", metavar="FILE.html", help="Default: NAME.html, in this folder.")
+@click.option(
+    "--plots", multiple=True, metavar="png|svg|pdf",
+    help="Also write each plot beside the page, in this format. May be repeated.",
+)  # fmt: skip
+@click.option("--dataset", metavar="PATH", help="Where the study's folder or manifest lies now.")
+@click.option("--data", metavar="PATH", help="Where the study's named dataset lies now.")
+@plugin_option
+@storage_option
+@jobs_option
+@json_option
+def report(as_json: bool, **options: Any) -> None:
+    """Write a study as one HTML page, with plots and methods.
+
+    Example: tuner report NAME --plots pdf
+    """
+    from tuner.api import reporting
+
+    with progress_display() as progress:
+        page, plots, left_out = reporting.report(progress=progress, **options)
+    for note in left_out:
+        print_text(f"{printable(note)}\n", stderr=True)
+    for path in (page, *plots):
+        print_written(str(path))
+    if as_json:
+        print_json({"page": str(page), "plots": list(map(str, plots)), "left_out": left_out})

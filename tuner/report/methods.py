@@ -1,0 +1,206 @@
+"""A study as the methods paragraph of a paper."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from tuner.records import Evaluation, GaOptions, StudyRecord
+from tuner.report.profiles import brief
+from tuner.report.rerun import ends
+from tuner.report.table import shown
+from tuner.report.wording import tuning_score
+from tuner.scoring.fitness import MARGIN_SCALE
+from tuner.scoring.held_out import RESAMPLES
+from tuner.search.ga.evolution import Evolution
+from tuner.space import BETA_STEPS, Beta, Choice, Dimension, is_fixed
+
+_DESCRIPTORS = {
+    "eclmp": "the extended color local mapped pattern (ECLMP; Negri et al., 2018)",
+    "cilmp": "the color intensity local mapped pattern (CILMP)",
+}
+_OBJECTIVES = {
+    "accuracy": "the leave-one-out accuracy of a nearest-neighbour classifier with the L1 "
+    "distance (a tie between the right class and a wrong one counted as wrong)",
+    "margin": f"the mean margin tanh((o - s) / (o + s) / {MARGIN_SCALE}), where s and o are the L1 "
+    "distances from an image to the nearest other image of its own and of another class",
+    "laplacian": "the Laplacian score",
+}
+_SEARCHES = {
+    "tpe": "Optuna's multivariate tree-structured Parzen estimator",
+    "random": "random search",
+    "grid": "a grid search",
+    "auto": "coordinate search",
+}
+
+
+def _listed(parts: Iterable[str]) -> str:
+    *first, last = parts
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _descriptor(record: StudyRecord) -> str:
+    name = record.settings.descriptor
+    rings = defaultdict(list)
+    for block in record.blocks:
+        if block.configuration:
+            rings[block.information.lower()].append(block.configuration)
+    blocks = "; ".join(f"{kind} {_listed(members)}" for kind, members in rings.items())
+    made = f", in {_counted(len(record.blocks), 'block')}: {blocks}" if blocks else ""
+    if name == "eclmp":
+        made = made.replace(":", " of P samples on two circles, written (P, r_out, r_in):", 1)
+    return (
+        f"Images were described by {_DESCRIPTORS.get(name, f'the descriptor {name}')}{made}. "
+        f"Pixel values were on the scale {record.pixel_scale}."
+    )
+
+
+def _tuning_set(record: StudyRecord) -> str:
+    data, settings = record.data, record.settings
+    source = f"the {'synthetic ' * data.synthetic}dataset {data.name}"
+    drawn = "every training image"
+    if settings.per_class is not None:
+        drawn = f"{settings.per_class} per class, drawn with seed {settings.seed}"
+    return (
+        f"The parameters were tuned on {len(data.tuning_set):,} of the {data.samples:,} images of "
+        f"{source} ({data.classes:,} classes): {drawn}, from those that no split tests."
+    )
+
+
+def _extent(dimension: Dimension) -> str:
+    if isinstance(dimension, Choice) and (len(dimension.values) <= 10 or not dimension.numeric):
+        return f"over {{{', '.join(map(shown, dimension.values))}}}"
+    span = "from {} to {}".format(*map(brief, ends(dimension)))
+    if isinstance(dimension, Choice):
+        return f"over {len(dimension.values):,} values {span}"
+    if isinstance(dimension, Beta) and dimension.grid:
+        return f"{span} at {len(BETA_STEPS)} values a decade"
+    return f"continuously {span}{' on a logarithmic scale' * dimension.log}"
+
+
+def _space(record: StudyRecord) -> Iterator[str]:
+    alike = defaultdict(list)
+    for dimension in record.space.free:
+        alike[_extent(dimension)].append(dimension.name)
+    if alike:
+        ranges = (f"{_listed(names)} {extent}" for extent, names in alike.items())
+        yield f"We varied {'; '.join(ranges)}."
+    fixed = [f"{d.name} at {shown(d.decode(0))}" for d in record.space.dimensions if is_fixed(d)]
+    if fixed:
+        yield f"We fixed {_listed(fixed)}."
+
+
+def _algorithm(record: StudyRecord) -> str:
+    settings = record.settings
+    seed = f"seed {settings.search_seed}"
+    if settings.search != "ga":
+        name = _SEARCHES[settings.search]
+        return f"{name} ({seed})" if settings.search in ("tpe", "random") else name
+    options = settings.ga or GaOptions()
+    run = Evolution(len(record.space.free), 0, options, (0, 1))  # it knows MATLAB's defaults
+    limit = "" if options.fitness_limit is None else f"fitness limit {options.fitness_limit:g}, "
+    return (
+        f"a reimplementation of MATLAB's genetic algorithm (population {run.size}, elite count "
+        f"{run.elites}, crossover fraction {options.crossover_fraction:g}, at most "
+        f"{_counted(run.max_generations, 'generation')}, stall limit {run.max_stall}, function "
+        f"tolerance {options.function_tolerance:g}, {limit}{seed})"
+    )
+
+
+def _search(record: StudyRecord) -> Iterator[str]:
+    settings = record.settings
+    fitness = f"The fitness was {_OBJECTIVES[settings.objective]}"
+    if settings.across_conditions:
+        fitness += (
+            "; an image could match only those under another condition and from another group, "
+            "where its data had more than one"
+        )
+    yield f"{fitness}."
+    if record.unmatched:
+        yield f"It left out {_counted(record.unmatched, 'image')} with no such match."
+    if not record.space.free:
+        yield "With no free parameter, there was no search."
+        return
+    done = f"{_counted(record.evaluations, 'evaluation')} ({record.distinct:,} distinct)"
+    if settings.search == "ga" and record.history:
+        done = f"{_counted(len(record.history) - 1, 'generation')} and {done}"
+    ending = f"stopped after {done}: {record.stop_reason}"
+    if not record.finished:
+        ending = f"is unfinished after {done}, so these results are provisional"
+    yield f"It was maximised by {_algorithm(record)}. The search {ending}."
+
+
+def _winner(record: StudyRecord) -> Iterator[str]:
+    if record.params is None:
+        return
+    score = shown(tuning_score(record)) + " %" * (record.settings.objective == "accuracy")
+    if record.tied > 1:
+        rule = "with the best margin" if record.settings.objective == "accuracy" else "found first"
+        yield f"Of the {record.tied:,} trials tied at the best fitness, we kept the one {rule}."
+    free = record.space.free
+    if 0 < len(free) <= 8:
+        values = _listed(f"{d.name} = {shown(record.params[d.name])}" for d in free)
+        yield f"The chosen values, {values}, have a fitness of {score}."
+    else:
+        yield f"The parameters in the table have a fitness of {score}."
+
+
+def _between(interval: tuple[float, float] | None) -> str:
+    return "" if interval is None else " (95 % interval {:z.2f} to {:z.2f})".format(*interval)
+
+
+def _protocol(evaluation: Evaluation) -> str:
+    splits = sum(len(task.splits) for task in evaluation.tasks)
+    text = _counted(evaluation.test_images, "held-out image")
+    if len(evaluation.tasks) > 1:
+        return f"{text} (the mean of {len(evaluation.tasks)} tasks' means, {splits} splits in all)"
+    return f"{text} (the mean of {splits} splits)" if splits > 1 else text
+
+
+def _held_out(record: StudyRecord) -> Iterator[str]:
+    evaluation, comparison = record.held_out, record.comparison
+    if evaluation is None:
+        yield "Held-out accuracy was not measured, and the fitness is no estimate of it."
+        return
+    if evaluation.accuracy is None:
+        yield (
+            "Nearest-neighbour accuracy with the L1 distance was measured on held-out images for "
+            f"{_counted(len(evaluation.tasks), 'task')}. There is no overall mean, because "
+            f"{len(evaluation.missing_tasks)} more could not be run on this copy of the data."
+        )
+        return
+    yield (
+        f"On {_protocol(evaluation)}, a nearest-neighbour classifier with the L1 distance reached "
+        f"{evaluation.accuracy:.2f} %{_between(evaluation.interval)}."
+    )
+    if comparison:
+        other = comparison.reference
+        whose = "" if other.descriptor == evaluation.descriptor else f"{other.descriptor} with "
+        origin = other.origin.replace("the paper's", "the published")
+        yield (
+            f"On the same images, {whose}{origin} gave {other.accuracy:.2f} %, a paired difference "
+            f"of {comparison.difference:+z.2f} points{_between(comparison.interval)}."
+        )
+    if evaluation.interval:
+        yield (
+            f"Intervals come from {RESAMPLES:,} bootstrap resamples of the groups of test images, "
+            "and leave out the variation between tuning sets."
+        )
+
+
+def methods_paragraph(record: StudyRecord) -> str:
+    sentences = [
+        _descriptor(record),
+        _tuning_set(record),
+        *_space(record),
+        *_search(record),
+        *_winner(record),
+        *_held_out(record),
+        *record.data.notes,
+    ]
+    if record.versions:
+        versions = _listed(f"{name} {version}" for name, version in record.versions.items())
+        sentences.append(f"The software was {versions}.")
+    return " ".join(sentences)

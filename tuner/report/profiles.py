@@ -1,0 +1,105 @@
+"""The tuning score along each parameter with the others held, and where it ties with the best."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tuner.datasets.wording import some
+from tuner.records import StudyRecord
+from tuner.report.table import Cell, Rounded, Table, shown
+from tuner.report.wording import tuning_score
+from tuner.space import Beta, Choice, Dimension, Params, Value
+
+_STEPS = 40  # across a range that has no grid
+_MOST_VALUES = 120
+
+
+class Profile(NamedTuple):
+    dimension: Dimension
+    values: list[Value]
+    scores: list[float]
+    chosen: int  # the position of the study's own value
+
+    @property
+    def ordered(self) -> bool:
+        return not isinstance(self.dimension, Choice) or self.dimension.numeric
+
+    @property
+    def best(self) -> float:
+        return self.scores[self.chosen]
+
+    def ties(self) -> list[list[int]]:
+        """The runs of neighbouring positions that score the same as the chosen value."""
+        tied = [math.isclose(score, self.best) for score in self.scores]
+        return [list(run) for same, run in groupby(range(len(tied)), tied.__getitem__) if same]
+
+
+def _values(dimension: Dimension, chosen: Value) -> list[Value]:
+    """A continuous beta is followed on its usual grid, whose values print short."""
+    listed = (replace(dimension, grid=True) if isinstance(dimension, Beta) else dimension).values
+    if listed and any(isinstance(value, str) for value in listed):
+        return list(listed)
+    if not listed or len(listed) < 2:
+        listed = tuple(dimension.decode(step / _STEPS) for step in range(_STEPS + 1))
+    return sorted({*listed[:: math.ceil(len(listed) / _MOST_VALUES)], listed[-1], chosen})
+
+
+def influential(record: StudyRecord) -> list[Dimension]:
+    """The searched parameters, but for those of dropped blocks, which change nothing."""
+    params = record.params or {}
+    used = {block.weight for block in record.blocks}
+    for block in record.blocks:
+        if not block.weight or params[block.weight]:
+            used.update(block.parameters)
+    return [dimension for dimension in record.space.free if dimension.name in used]
+
+
+def trace_profiles(
+    record: StudyRecord, score: Callable[[Sequence[Params]], Sequence[float]]
+) -> list[Profile]:
+    params = record.params or {}
+    lines = [(d, _values(d, params[d.name])) for d in influential(record)]
+    # In one request, so that a block samples each neighbourhood once for all its values.
+    scores = iter(score([params | {d.name: value} for d, values in lines for value in values]))
+    return [
+        Profile(d, values, list(islice(scores, len(values))), values.index(params[d.name]))
+        for d, values in lines
+    ]
+
+
+def brief(value: Value) -> str:
+    return shown(value if isinstance(value, str) else float(f"{value:.6g}"))
+
+
+def _tied_text(profile: Profile) -> str:
+    runs = [[brief(profile.values[index]) for index in run] for run in profile.ties()]
+    spans = (
+        f"{run[0]} to {run[-1]}" if profile.ordered and len(run) > 1 else ", ".join(run)
+        for run in runs
+    )
+    return some(spans, 5)
+
+
+def tie_table(record: StudyRecord, profiles: Sequence[Profile]) -> Table:
+    decimals = tuning_score(record).decimals
+    rows: list[list[Cell]] = [
+        [
+            profile.dimension.name,
+            shown(profile.values[profile.chosen]),
+            _tied_text(profile),
+            f"{sum(map(len, profile.ties()))} of {len(profile.values)}",
+            Rounded(min(profile.scores), decimals),
+            Rounded(max(profile.scores), decimals),
+        ]
+        for profile in profiles
+    ]
+    notes = []
+    if higher := [p.dimension.name for p in profiles if not math.isclose(max(p.scores), p.best)]:
+        notes.append(f"The search missed a higher tuning score along {', '.join(higher)}.")
+    if hidden := len(record.space.free) - len(profiles):
+        notes.append(f"Not shown: the parameters of dropped blocks ({hidden}).")
+    columns = ("Parameter", "Chosen", "Ties with the best", "Values tied", "Lowest", "Highest")
+    return Table("", columns, rows, notes=notes)

@@ -1,0 +1,109 @@
+"""The command, or failing that the Python call, that repeats a study."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import asdict
+
+from tuner.errors import TunerError
+from tuner.records import GaOptions, StudyRecord
+from tuner.report.table import shown
+from tuner.space import Beta, Dimension, Interval, Space, is_fixed
+
+_COMMANDS = ("ga", "tpe", "random", "auto")
+_GA_FLAGS = {
+    "population_size": "population",
+    "max_generations": "generations",
+    "max_stall_generations": "stall",
+}
+
+
+def ends(dimension: Dimension) -> tuple[Any, Any]:
+    if isinstance(dimension, Interval):
+        return dimension.low, dimension.high
+    return min(dimension.values), max(dimension.values)
+
+
+def _space_options(space: Space, default: Space | None) -> dict[str, Any]:
+    """What turns the descriptor's own space into this one. Without it, every range is spelt out."""
+    betas = [d for d in space.dimensions if isinstance(d, Beta)]
+    continuous = bool(betas) and not any(beta.grid for beta in betas)
+    usual = default.adjusted(continuous=continuous).dimensions if default else ()
+    fixed, ranges = {}, {}
+    for dimension in (d for d in space.dimensions if d not in usual):
+        if is_fixed(dimension):
+            fixed[dimension.name] = dimension.decode(0)
+        elif not any(isinstance(value, str) for value in dimension.values or ()):
+            with suppress(TunerError):  # no range gives these values, so they are its own
+                if dimension.between(*ends(dimension)) == dimension:
+                    ranges[dimension.name] = ends(dimension)
+    options = {"fixed": fixed, "ranges": ranges, "continuous": continuous}
+    return {name: value for name, value in options.items() if value}
+
+
+def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
+    """Keyword arguments of `tuner.tune`, but for the store, whose URL may hold a password."""
+    settings, usual = record.settings, asdict(GaOptions())
+    options = {
+        "data": record.data.data,
+        "plugin": record.plugin,
+        "descriptor": settings.descriptor,
+        **_space_options(record.space, default),
+        "objective": settings.objective,
+        "per_class": settings.per_class,
+        "across_conditions": settings.across_conditions or None,
+        "ga": {k: v for k, v in asdict(settings.ga or GaOptions()).items() if v != usual[k]}
+        or None,
+        "trials": record.trials,
+        "seed": settings.seed,
+        "search_seed": None if settings.search_seed == settings.seed else settings.search_seed,
+        "split_seed": settings.split_seed or None,
+        "evaluate": None if record.test_digest else False,
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _arguments(options: dict[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = f"--{_GA_FLAGS.get(name, name).replace('_', '-')}"
+        if name == "ga":
+            yield from _arguments(value)
+        elif name == "fixed":
+            for key, held in value.items():
+                yield from ("--fix", f"{key}={held}")
+        elif name == "ranges":
+            for key, (low, high) in value.items():
+                yield from ("--range", f"{key}={shown(low)}:{shown(high)}")
+        elif isinstance(value, bool):
+            yield flag if value else f"--no-{name}"
+        else:
+            yield from (flag, str(value))
+
+
+def _call(record: StudyRecord, options: dict[str, Any], named: bool) -> str:
+    given = {name: repr(value) for name, value in options.items()}
+    if "ga" in options:
+        own = ", ".join(f"{name}={value!r}" for name, value in options["ga"].items())
+        given["ga"] = f"tuner.GaOptions({own})"
+    if not named:
+        given["descriptor"] = "descriptor"
+    dataset = "images, labels" if record.data.dataset is None else repr(record.data.dataset)
+    keywords = ", ".join(f"{name}={text}" for name, text in given.items())
+    return f"tuner.tune({dataset}, search={record.settings.search!r}, {keywords})"
+
+
+def rerun(record: StudyRecord, default: Space | None, named: bool) -> tuple[str, str]:
+    """The words that lead up to it, and the command or call.
+
+    `default` is the descriptor's own space, if known. `named` says whether its name finds it.
+    """
+    options, search = _options(record, default), record.settings.search
+    if named and record.data.dataset is not None and search in _COMMANDS:
+        words = _arguments({"dataset": record.data.dataset, **options})
+        return "This command repeats the study:", shlex.join(["tuner", search, *words])
+    needs = ["the same images, labels and split"] * (record.data.dataset is None)
+    needs += ["the same descriptor"] * (not named)
+    given = f", given {', and '.join(needs)}" if needs else ""
+    return f"This Python call repeats the study{given}:", _call(record, options, named)
