@@ -9,6 +9,7 @@ from tuner.cli.options import (
     dataset_options,
     descriptor_options,
     json_option,
+    parameter_options,
     storage_option,
     table_options,
     worker_options,
@@ -20,17 +21,8 @@ from tuner.cli.output import emit, progress_display
 @dataset_options
 @descriptor_options
 @click.option("--published", is_flag=True, help="The paper's betas for this dataset.")
-@click.option("--published-for", metavar="NAME", help="The paper's betas for another dataset.")
 @click.option("--study", metavar="NAME", help="A study's parameters; by default on its own data.")
-@click.option(
-    "--beta", "betas", metavar="A,B,C,D", callback=parsing.listed,
-    help="The betas, colour before luminance and small rings before large.",
-)  # fmt: skip
-@click.option("--q", type=int, metavar="N", help="Q. Default: the study's, or 16.")
-@click.option(
-    "--param", "params", multiple=True, metavar="NAME=VALUE", callback=parsing.assignments,
-    help="Set any parameter by name. May be repeated.",
-)  # fmt: skip
+@parameter_options
 @storage_option
 @worker_options
 @json_option
@@ -46,8 +38,6 @@ def evaluate(
     from tuner.api import evaluation
     from tuner.report.summary import evaluation_summary
 
-    if ctx.get_parameter_source("split_seed") is click.core.ParameterSource.DEFAULT:
-        del options["split_seed"]  # a study keeps its own
     with progress_display() as progress:
-        result = evaluation.evaluate(progress=progress, **options)
+        result = evaluation.evaluate(progress=progress, **parsing.own_split(ctx, options))
     emit(evaluation_summary(result), data=result, as_json=as_json, format=format, output=output)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from tuner.cli import parsing
 from tuner.report.formats import FORMATS, choose_format
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -49,6 +50,18 @@ descriptor_options = stacked(
     click.option("--descriptor", metavar="NAME", help="Default: eclmp, or the plugin's."),
     plugin_option,
 )
+parameter_options = stacked(
+    click.option("--published-for", metavar="NAME", help="The paper's betas for that dataset."),
+    click.option(
+        "--beta", "betas", metavar="A,B,C,D", callback=parsing.listed,
+        help="The betas, colour before luminance and small rings before large.",
+    ),
+    click.option("--q", type=int, metavar="N", help="Q. Default: the study's, or 16."),
+    click.option(
+        "--param", "params", multiple=True, metavar="NAME=VALUE", callback=parsing.assignments,
+        help="Set any parameter by name. May be repeated.",
+    ),
+)  # fmt: skip
 table_options = stacked(
     click.option(
         "--format",

@@ -23,17 +23,27 @@ def from_arrays(
     split_seed: int = 0,
 ) -> Dataset:
     """The arguments are a manifest's columns, and its rules apply. The order is kept."""
+    entries = array_entries(images, labels, split, conditions, groups)
+    return assemble("arrays", entries, (), split_seed, None, silent)
+
+
+def array_entries(
+    images: Iterable[ArrayLike],
+    labels: Iterable[object],
+    split: Iterable[str] | None = None,
+    conditions: Iterable[object] | None = None,
+    groups: Iterable[object] | None = None,
+) -> list[Entry]:
     arrays = list(images)
     if any(isinstance(array, str | PathLike) for array in arrays):
         raise DataError("images must be arrays. For files, give a folder or a manifest.")
     check_scale(arrays)
     given = {"labels": labels, "split": split, "conditions": conditions, "groups": groups}
     columns = [_column(name, values, len(arrays)) for name, values in given.items()]
-    entries = [
+    return [
         Entry(ArrayImage(array, f"image {index}"), *cells)
         for index, (array, *cells) in enumerate(zip(arrays, *columns, strict=True))
     ]
-    return assemble("arrays", entries, (), split_seed, None, silent)
 
 
 def check_scale(arrays: Sequence[ArrayLike]) -> None:

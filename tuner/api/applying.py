@@ -1,0 +1,213 @@
+"""Uses tuned parameters on new images: their features, and their nearest labelled images."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tuner.api.evaluation import choose_candidate, finished_study
+from tuner.api.gallery import open_gallery
+from tuner.api.sources import DatasetLike, Location
+from tuner.datasets.arrays import check_scale
+from tuner.datasets.images import ArrayImage, FileImage, find_images
+from tuner.datasets.inspection import inspect_images
+from tuner.datasets.listing import is_folder, portable
+from tuner.datasets.model import Sample, Source, Split
+from tuner.datasets.survey import image_faults
+from tuner.datasets.wording import bullets
+from tuner.descriptors.model import Descriptor, Term
+from tuner.descriptors.vectors import Vectors, common_width
+from tuner.errors import DataError, TunerError, unknown
+from tuner.files import replacing
+from tuner.kernels.compiling import announcing
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+from tuner.records import StudyRecord
+from tuner.report.applying import Layout, Prediction, Predictions, feature_writer
+from tuner.report.parameters import read_export
+from tuner.scoring.classify import nearest_training_samples
+from tuner.scoring.features import describe_samples
+from tuner.scoring.held_out import Candidate
+
+Images = str | PathLike[str] | Iterable[str | PathLike[str] | ArrayLike]
+_IMAGES_PER_WORKER = 64  # whose sparse vectors are held at once
+
+
+class Features(NamedTuple):
+    values: np.ndarray  # float64; L1 between rows is the descriptor's distance
+    layout: Layout
+
+
+def features(
+    images: Images,
+    *,
+    study: str | StudyRecord | None = None,
+    export: Location = None,
+    descriptor: str | Descriptor | None = None,
+    plugin: Location = None,
+    published_for: str | None = None,
+    betas: Iterable[float] | None = None,
+    params: Mapping[str, Any] | None = None,
+    q: int | None = None,
+    storage: Location = None,
+    output: Location = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Features:
+    """A row for each file, array, or image under a folder (by path), in the order given.
+
+    The parameters are chosen as for `evaluate`, or are those of a study in the JSON file `export`.
+    With `output` (.npy or .csv) the rows go there one at a time, and `values` has none.
+    """
+    write = None if output is None else feature_writer(output)
+    candidate = choose_candidate(
+        find_study(study, export, storage), descriptor=descriptor, plugin=plugin,
+        published_for=published_for, betas=betas, params=params, q=q,
+        paper_option="--published-for NAME",
+    )(None)  # fmt: skip
+    samples = _unlabelled(images)
+    with Workers(jobs) as workers, announcing(progress):
+        _refuse_unusable(candidate.descriptor.min_side, [samples], workers, progress)
+        layout, rows = _describe(samples, candidate, workers, progress)
+        count, length = layout.shape
+        if write is None or output is None:
+            return Features(np.fromiter(rows, np.dtype((float, length)), count), layout)
+        with replacing(output) as file:
+            write(file, layout, rows)
+    return Features(np.empty((0, length)), layout)
+
+
+def predict(
+    images: Images,
+    *,
+    study: str | StudyRecord | None = None,
+    export: Location = None,
+    dataset: DatasetLike | None = None,
+    labels: Iterable[object] | None = None,
+    data: Location = None,
+    descriptor: str | Descriptor | None = None,
+    plugin: Location = None,
+    storage: Location = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Predictions:
+    """Each image's nearest gallery image by L1, with its label. Ties go to the first.
+
+    The gallery is the study's training images, or those of `dataset`: all of its images, if it
+    comes with no split. Images are taken as by `features`.
+    """
+    record = find_study(study, export, storage)
+    if record is None:
+        raise TunerError("Say which parameters: --study NAME or --export FILE.json.")
+    chosen, params, origin = choose_candidate(record, descriptor=descriptor, plugin=plugin)(None)
+    queries = _unlabelled(images)
+    with Workers(jobs) as workers, announcing(progress):
+        gallery = open_gallery(record, dataset, labels, data, workers, progress)
+        _refuse_unusable(chosen.min_side, [queries, gallery.samples], workers, progress)
+        samples, known = [*gallery.samples, *queries], len(gallery.samples)
+        split = Split("new images", tuple(range(known)), tuple(range(known, len(samples))))
+        terms = chosen.terms(params)
+        [[matches]] = nearest_training_samples(samples, [split], [terms], workers, progress)
+    return Predictions(
+        descriptor=chosen.name,
+        params=params,
+        origin=origin,
+        dataset=gallery.name,
+        synthetic=gallery.synthetic,
+        gallery_images=known,
+        predictions=tuple(
+            # Rounding can leave the distance between equal images just under zero.
+            Prediction(query.name, samples[i].label, samples[i].name, max(0.0, float(distance)))
+            for query, i, distance in zip(queries, *matches, strict=True)
+        ),
+        notes=gallery.notes,
+    )
+
+
+def find_study(
+    study: str | StudyRecord | None, export: Location, storage: Location
+) -> StudyRecord | None:
+    """The study in the store or, given an `export`, the only one or the named one there."""
+    if export is not None:
+        records = {record.study: record for record in read_export(export)}
+        if study is None and len(records) != 1:
+            held = ", ".join(records) or "none"
+            raise TunerError(f"Choose a study of {export} with --study. It holds: {held}.")
+        name = study.study if isinstance(study, StudyRecord) else study or next(iter(records), "")
+        if name not in records:
+            raise unknown("study", name, records)
+        study = records[name]
+    return None if study is None else finished_study(study, storage)
+
+
+def _unlabelled(images: Images) -> list[Sample]:
+    if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4:
+        raise DataError(f"An array of shape {images.shape} is one image. Put it in a list.")
+    sources: list[Source] = []
+    for index, image in enumerate([images] if isinstance(images, str | PathLike) else images):
+        if not isinstance(image, str | PathLike):
+            sources.append(ArrayImage(image, f"image {index}"))
+        elif is_folder(path := Path(image).expanduser()) and fspath(image):
+            sources += find_images([path])
+        else:  # a missing file is listed later, with the other faults
+            sources.append(FileImage(path, portable(path.as_posix())))
+    if not sources:
+        raise DataError("There are no images to describe.")
+    check_scale([source.array for source in sources if isinstance(source, ArrayImage)])
+    return [Sample(source, label="", group=source.name) for source in sources]
+
+
+def _refuse_unusable(
+    min_side: int, sets: Iterable[Sequence[Sample]], workers: Workers, progress: Progress
+) -> None:
+    """Each set is inspected apart, since a name is unique only in its own."""
+    faults = []
+    for samples, place in zip(sets, ("", " (in the gallery)"), strict=False):
+        facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=False)
+        faults += [fault + place for fault in image_faults(samples, facts, min_side)]
+    if faults:
+        raise DataError(bullets("These images cannot be used:", faults))
+
+
+def _describe(
+    samples: Sequence[Sample], candidate: Candidate, workers: Workers, progress: Progress
+) -> tuple[Layout, Iterator[np.ndarray]]:
+    """The rows are computed as they are asked for."""
+    descriptor, params, origin = candidate
+    terms = descriptor.terms(params)
+    if not terms:
+        raise TunerError("Every block has a weight of zero, so there are no features.")
+    batches = _batches(samples, terms, workers, progress)
+    first = next(batches)
+    layout = Layout(
+        descriptor=descriptor.name,
+        params=params,
+        origin=origin,
+        images=tuple(sample.name for sample in samples),
+        blocks=tuple((t.block.record.name, v.width) for t, v in zip(terms, first, strict=True)),
+    )
+
+    def rows() -> Iterator[np.ndarray]:
+        for batch in chain([first], batches):
+            for pair in zip(first, batch, strict=True):
+                common_width(pair)  # refuses a user's function whose length varies
+            for i in range(len(batch[0])):
+                parts = zip(batch, terms, strict=True)
+                yield np.hstack([v.take(slice(i, i + 1)).dense(t.weight)[0] for v, t in parts])
+
+    return layout, rows()
+
+
+def _batches(
+    samples: Sequence[Sample], terms: Sequence[Term], workers: Workers, progress: Progress
+) -> Iterator[list[Vectors]]:
+    size = _IMAGES_PER_WORKER * workers.count
+    for start in range(0, len(samples), size):
+        progress("Describing images", start, len(samples))
+        described = describe_samples(samples[start : start + size], terms, workers)
+        yield [described[block, setting] for block, setting, _ in terms]
+    progress("Describing images", len(samples), len(samples))

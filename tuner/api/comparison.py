@@ -1,0 +1,106 @@
+"""Measures several descriptors and studies on the same held-out images."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median
+from time import perf_counter
+
+from tuner.api.evaluation import (
+    check_images,
+    choose_candidate,
+    finished_study,
+    open_for_studies,
+    untuned_candidate,
+)
+from tuner.api.sources import DatasetLike, Location
+from tuner.datasets.model import Sample
+from tuner.descriptors.baselines import BASELINES
+from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.model import Descriptor, View
+from tuner.descriptors.plugins import load_plugin
+from tuner.kernels.compiling import announcing
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+from tuner.records import StudyRecord
+from tuner.report.comparison import Ranked, Ranking
+from tuner.scoring.held_out import Candidate, evaluate_candidates
+from tuner.scoring.views import read_views
+
+TABLE_2 = ("eclmp", "cilmp", *BASELINES)
+TIMED_SAMPLES = 9
+_OUR_SETTINGS = (
+    "CILMP, LCC and the other baselines have this program's settings, "
+    "so their rows do not reproduce published figures."
+)
+
+
+def compare(
+    dataset: DatasetLike | None = None,
+    labels: Iterable[object] | None = None,
+    *,
+    data: Location = None,
+    descriptors: str | Iterable[str | Descriptor] = (),
+    studies: str | Iterable[str | StudyRecord] = (),
+    plugin: Location = None,
+    split_seed: int | None = None,
+    storage: Location = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Ranking:
+    """Ranks untuned `descriptors` and tuned `studies` by held-out accuracy.
+
+    The name "all" stands for the rows of the ECLMP paper's Table 2 and the descriptors of
+    `plugin`, and is the default when nothing is named. A descriptor takes the paper's parameters
+    for this dataset if there are any, and mid-range ones otherwise. The dataset and split default
+    to the first study's.
+    """
+    listed = [studies] if isinstance(studies, str) else studies
+    records = [finished_study(study, storage) for study in listed]
+    tuned = [choose_candidate(record, plugin=plugin)(None) for record in records]
+    names = [descriptors] if isinstance(descriptors, str) else list(descriptors)
+    untuned = _find(names if names or records else ["all"], plugin)
+
+    with Workers(jobs, scheduler) as workers, announcing(progress):
+        loaded = open_for_studies(records, dataset, labels, data, split_seed, workers, progress)
+        candidates = tuned + [untuned_candidate(d, d.space, loaded) for d in untuned]
+        min_side = max(candidate.descriptor.min_side for candidate in candidates)
+        notes = check_images(loaded, min_side, records, workers, progress)
+        outcomes = evaluate_candidates(loaded, candidates, workers, progress)
+        costs = _costs(candidates, loaded.samples, progress)
+    rows = [Ranked(o.evaluation, *cost) for o, cost in zip(outcomes, costs, strict=True)]
+    rows.sort(key=lambda row: -fmean(task.mean for task in row.held_out.tasks))
+    if any(row.held_out.descriptor in ("cilmp", *BASELINES) for row in rows):
+        notes += (_OUR_SETTINGS,)
+    return Ranking(tuple(rows), notes)
+
+
+def _find(names: Iterable[str | Descriptor], plugin: Location) -> list[Descriptor]:
+    own = {} if plugin is None else load_plugin(plugin)
+    wanted = [one for name in names for one in ([*TABLE_2, *own] if name == "all" else [name])]
+    return [
+        find_descriptor(own.get(name, name) if isinstance(name, str) else name)
+        for index, name in enumerate(wanted)
+        if name not in wanted[:index]
+    ]
+
+
+def _costs(
+    candidates: Sequence[Candidate], samples: Sequence[Sample], progress: Progress
+) -> list[tuple[int, float]]:
+    """Each one's length, and its median time over samples from all through the dataset."""
+    timed = samples[:: -(-len(samples) // TIMED_SAMPLES)]
+    runs = []
+    for done, sample in enumerate(timed, 1):
+        [view] = read_views([sample])
+        runs.append([_cost(candidate, view) for candidate in candidates])
+        progress("Timing the descriptors", done, len(timed))
+    return [(own[0][0], median(time for _, time in own)) for own in zip(*runs, strict=True)]
+
+
+def _cost(candidate: Candidate, view: View) -> tuple[int, float]:
+    descriptor, params, _ = candidate
+    views = [view if descriptor.whole_images else View.whole(next(view.crops()), view.name)]
+    terms = descriptor.terms(params)
+    start = perf_counter()
+    length = sum(block.describe(views, [setting])[0].width for block, setting, _ in terms)
+    return length, perf_counter() - start

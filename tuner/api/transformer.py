@@ -1,0 +1,88 @@
+"""A descriptor as a step of a scikit-learn pipeline."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from tuner.api.applying import Features, features, find_study
+from tuner.api.sources import Location
+from tuner.datasets.listing import is_folder
+from tuner.descriptors.model import Descriptor
+from tuner.errors import DataError
+from tuner.records import StudyRecord
+
+_FITTED_IMAGES = 8  # one alone, if it were black, would look to be on a 0..1 scale
+
+
+def _listed(images: Iterable[Any]) -> list[Any] | np.ndarray:
+    """A pipeline needs one row for each item, so a folder cannot stand for its images."""
+    listed = images if isinstance(images, np.ndarray) else [] if _is_path(images) else list(images)
+    if not len(listed) or any(_is_path(image) and is_folder(image) for image in listed):
+        raise DataError("X must list images or image files. For a folder, use tuner.features.")
+    return listed
+
+
+def _is_path(image: object) -> bool:
+    return isinstance(image, str | PathLike)
+
+
+class DescriptorTransformer(TransformerMixin, BaseEstimator):
+    """Turns a sequence of images or image paths into features. The arguments are `features`'s.
+
+    Fitting tunes nothing. It reads the study into `study_`, after which neither the store nor the
+    export is needed, and learns the columns from the first few images.
+    """
+
+    def __init__(
+        self,
+        study: str | StudyRecord | None = None,
+        *,
+        export: Location = None,
+        descriptor: str | Descriptor | None = None,
+        plugin: Location = None,
+        published_for: str | None = None,
+        betas: Sequence[float] | None = None,
+        params: Mapping[str, Any] | None = None,
+        q: int | None = None,
+        storage: Location = None,
+        jobs: int | None = None,
+    ) -> None:
+        self.study = study
+        self.export = export
+        self.descriptor = descriptor
+        self.plugin = plugin
+        self.published_for = published_for
+        self.betas = betas
+        self.params = params
+        self.q = q
+        self.storage = storage
+        self.jobs = jobs
+
+    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        study = find_study(self.study, self.export, self.storage)
+        self.layout_ = self._features(_listed(X)[:_FITTED_IMAGES], study).layout
+        self.study_ = study
+        return self
+
+    def transform(self, X: Iterable[Any]) -> np.ndarray:
+        """(images, length) float64. Compare the rows by L1, as the tuning did."""
+        check_is_fitted(self)
+        return self._features(_listed(X), self.study_).values
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.layout_.columns, object)
+
+    def _features(self, images: Iterable[Any], study: StudyRecord | None) -> Features:
+        return features(images, **self.get_params(deep=False) | {"study": study, "export": None})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = tags.input_tags.string = True
+        return tags

@@ -1,0 +1,73 @@
+"""The commands that use tuned parameters on new images."""
+
+from typing import Any
+
+import click
+
+from tuner.cli.options import (
+    descriptor_options,
+    jobs_option,
+    json_option,
+    parameter_options,
+    plugin_option,
+    stacked,
+    storage_option,
+    table_options,
+)
+from tuner.cli.output import emit, print_written, progress_display
+
+_images_and_study = stacked(
+    click.argument("images", nargs=-1, required=True, metavar="IMAGE_OR_FOLDER..."),
+    click.option("--study", metavar="NAME", help="The study whose parameters to use."),
+    click.option(
+        "--export", metavar="FILE.json", help="Read the study from `tuner export`'s JSON file."
+    ),
+    storage_option,
+)
+
+
+@click.command()
+@_images_and_study
+@click.option("--output", required=True, metavar="PATH", help="The .npy or .csv file to write.")
+@descriptor_options
+@parameter_options
+@jobs_option
+@json_option
+def features(as_json: bool, output: str, **options: Any) -> None:
+    """Write the feature vectors of images to a file.
+
+    There is one row an image, in the order given; a folder's images come sorted by path.
+
+    Example: tuner features photos/ --study NAME --output features.npy
+    """
+    from tuner.api import applying
+    from tuner.report.applying import features_summary
+
+    with progress_display() as progress:
+        layout = applying.features(output=output, progress=progress, **options).layout
+    emit(features_summary(layout), data=layout, as_json=as_json)
+    print_written(output)
+
+
+@click.command()
+@_images_and_study
+@click.option(
+    "--dataset", metavar="NAME_OR_PATH",
+    help="The labelled images to match against. Default: the study's training images.",
+)  # fmt: skip
+@click.option("--data", metavar="PATH", help="Where a named dataset lies.")
+@plugin_option
+@jobs_option
+@json_option
+@table_options
+def predict(as_json: bool, format: str | None, output: str | None, **options: Any) -> None:
+    """Label images by their nearest training image.
+
+    Example: tuner predict photos/ --study NAME
+    """
+    from tuner.api import applying
+    from tuner.report.applying import predictions_table
+
+    with progress_display() as progress:
+        result = applying.predict(progress=progress, **options)
+    emit([predictions_table(result)], data=result, as_json=as_json, format=format, output=output)
