@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -15,6 +15,22 @@ from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
 from tuner.kernels.lanes import LANES
 from tuner.records import BlockRecord
+
+
+class _Plan:
+    """The kernel's arguments for some (beta, Q, bins), which it takes by descending beta."""
+
+    def __init__(self, codings: tuple[tuple[float, int, int], ...]) -> None:
+        betas, levels, self.widths = zip(*codings, strict=True)
+        negated, beta_of = np.unique(np.negative(betas), return_inverse=True)
+        order = np.argsort(beta_of, kind="stable")
+        self.keys = np.argsort(order).tolist()
+        self.betas, self.beta_of, self.levels = -negated, beta_of[order], np.array(levels)[order]
+        self.offsets = np.cumsum([0, *(-(-self.widths[i] // LANES) * LANES for i in order)])
+        self.room = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
+
+
+_plan = lru_cache(_Plan)
 
 
 @dataclass(frozen=True)
@@ -39,37 +55,32 @@ class PatternBlock:
 
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         """Each neighbourhood is sampled once for all the settings, and each beta used once."""
-        order = sorted(range(len(settings)), key=lambda i: -self.coding(settings[i])[0])
-        betas, levels, widths = zip(*(self.coding(settings[i]) for i in order), strict=True)
-        offsets = np.array([0, *accumulate(-(-width // LANES) * LANES for width in widths)])
-        plane, ring, keys = self.plane, self.ring, len(order)
+        plan = _plan(tuple(map(self.coding, settings)))
+        plane, ring, keys = self.plane, self.ring, len(settings)
         pattern = (np.array(plane.mix, float), float(plane.divisor), self.operator, ring.offsets)
-        coding = (ring.border, np.array(betas, float), np.array(levels, np.intp), offsets)
-
-        sides = np.concatenate([view.regions[:, 2:] for view in views]) - 2 * ring.border
-        totals = sides.prod(axis=1)
-        room = np.minimum(totals[:, None], widths).sum(axis=1)
-        bins = np.empty(room.sum(), np.uint16)
-        values = np.empty(len(bins), np.uint16 if totals.max() < 2**16 else np.float32)
+        margin = 2 * ring.border
+        areas = [
+            [(height - margin) * (width - margin) for _, _, height, width in regions.tolist()]
+            for _, regions, _ in views
+        ]
+        rooms = [sum(map(plan.room, own)) for own in areas]
+        totals = np.array([area for own in areas for area in own])
+        bins = np.empty(sum(rooms), np.uint16)
+        values = np.empty(len(bins), np.uint16 if max(map(max, areas)) < 2**16 else np.float32)
         ends = np.zeros(len(totals) * keys + 1, np.intp)
-        counts = np.zeros(offsets[-1], np.uint32)
-        first = 0
+        counts, found = np.zeros(plan.offsets[-1], np.uint32), np.empty(max(rooms), np.uint32)
+        coding = (ring.border, plan.betas, plan.beta_of, plan.levels, plan.offsets, counts)
+        rest = ends
         for image, regions, _ in views:
-            last = first + len(regions)
-            own_ends = ends[first * keys : last * keys + 1]
-            found = np.empty(room[first:last].sum(), np.uint32)
-            source = self._source(image)
+            source, rows = self._source(image), len(regions) * keys
             real = np.empty(0, np.float32 if source.dtype == np.uint8 else np.float64)
-            pattern_histograms(
-                source, real, regions, *pattern, *coding, counts, bins, found, own_ends
-            )
-            values[own_ends[0] : own_ends[-1]] = found[: own_ends[-1] - own_ends[0]]
-            first = last
-        described = {
-            index: Vectors(width, ends[key:-1:keys], ends[key + 1 :: keys], totals, bins, values)
-            for key, (index, width) in enumerate(zip(order, widths, strict=True))
-        }
-        return [described[index] for index in range(keys)]
+            pattern_histograms(source, real, regions, *pattern, *coding, bins, found, rest)
+            values[rest[0] : rest[rows]] = found[: rest[rows] - rest[0]]
+            rest = rest[rows:]
+        return [
+            Vectors(width, ends[key:-1:keys], ends[key + 1 :: keys], totals, bins, values)
+            for key, width in zip(plan.keys, plan.widths, strict=True)
+        ]
 
     def _source(self, image: np.ndarray) -> np.ndarray:
         derive = self.plane.derive

@@ -12,6 +12,7 @@ from tuner.kernels.lanes import (
     convert,
     fma,
     greater,
+    lanes_of,
     lesser,
     load,
     lowest_bit,
@@ -20,14 +21,15 @@ from tuner.kernels.lanes import (
     store,
     where,
 )
-from tuner.kernels.sigmoid import SAMPLING_ERROR, Coder
+from tuner.kernels.rounding import Coder
+from tuner.kernels.sigmoid import SAMPLING_ERROR
 from tuner.kernels.tiles import PITCH, Tile
 
 
 @helper
 def binary_codes(
     pattern: Pattern, tile: Tile, coder: Coder, differences: np.ndarray, contrast: Any,
-    pixel: int, valid: int,
+    pixel: int, place: int, valid: int,
 ) -> None:  # fmt: skip
     """The u2 bins of a vector of pixels; `UniformLbpBlock` gives their order."""
     size = pattern.ring_size
@@ -44,9 +46,9 @@ def binary_codes(
     while doubtful:
         lane = lowest_bit(doubtful)
         doubtful &= doubtful - 1
-        exact_differences(pattern, tile, pixel + lane, coder.exact[0])
+        exact_differences(pattern, tile, pixel + lane, coder.exact)
         for p in range(size):
-            differences[p * LANES + lane] = coder.exact[0, p] + ZERO
+            differences[p * LANES + lane] = coder.exact[p] + ZERO
 
     ones = runs = start = splat(0)
     previous = where(load(differences, (size - 1) * LANES) < 0, 0, 1)
@@ -56,4 +58,5 @@ def binary_codes(
         ones, runs, start, previous = ones + bit, runs + begins, fma(begins, p, start), bit
     rest = size * (size - 1)
     code = where(runs > 0, fma(ones - 1, size, start), previous + rest)
-    store(coder.codes, pixel, convert(where(runs > 1, rest + 2, code), np.uint16))
+    code = where(runs > 1, rest + 2, code)
+    store(coder.codes, place, convert(where(lanes_of(valid), code, 0), np.uint16))

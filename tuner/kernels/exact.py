@@ -62,13 +62,12 @@ def exact_differences(pattern: Pattern, tile: Tile, pixel: int, out: np.ndarray)
 
 
 @helper
-def exact_mean(differences: np.ndarray, first: int, count: int, beta: float) -> float:
+def exact_mean(differences: np.ndarray, beta: float) -> float:
     """The mean of the sigmoids, in eqs. 4 and 6."""
     total = 0.0
-    for row in range(first, first + count):
-        difference = differences[row]
+    for difference in differences:
         total += 0.5 if abs(difference) < ZERO else 1 / (1 + math.exp(-difference / beta))
-    return total / count
+    return total / len(differences)
 
 
 @inlined

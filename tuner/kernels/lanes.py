@@ -204,6 +204,17 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), lower
 
 
+@intrinsic
+def lanes_of(_: Any, number: Any) -> Any:
+    """The mask whose `bits` these are."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        narrow = builder.trunc(args[0], ir.IntType(LANES))
+        return builder.bitcast(narrow, context.get_value_type(MASK))
+
+    return MASK(number), lower
+
+
 @inlined
 def first_lanes(count: int) -> int:
     """The bits of the first `count` lanes, or of all."""
@@ -228,6 +239,11 @@ def least(_: Any, a: Any) -> Any:
 def lowest_bit(_: Any, number: Any) -> Any:
     """The position of the lowest set bit."""
     return number(number), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@intrinsic
+def bit_count(_: Any, number: Any) -> Any:
+    return number(number), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, int]:

@@ -1,9 +1,8 @@
-"""Rounded means of sigmoids (eqs. 4 and 6) in float32, for many betas and Qs at once.
+"""Sums of sigmoids (eqs. 4 and 6) in float32, for many betas at once.
 
 Real images put the mean next to a rounding boundary all the time, above all at one half. So the sum
 of the n sigmoids is kept as (n + signs) / 2 - remainder, where `signs` is a whole number and the
-remainder keeps its relative precision, and it comes with an estimate of its error. A pixel whose
-code could change within that error is redone in float64.
+remainder keeps its relative precision, and it comes with an estimate of its error.
 """
 
 import math
@@ -12,33 +11,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.exact import TIE, ZERO, Pattern, exact_code, exact_differences, exact_mean
+from tuner.kernels.exact import TIE, ZERO, Pattern
 from tuner.kernels.lanes import (
     LANES,
     at,
     bits,
-    convert,
-    first_lanes,
-    floor,
     fma,
     greater,
     least,
     lesser,
     load,
     low_bits_as_exponent,
-    lowest_bit,
     magnitude,
     splat,
     store,
     where,
     with_sign,
 )
-from tuner.kernels.tiles import PITCH, Tile
 
 SAMPLING_ERROR = 2.4e-7  # of a difference, relative to the local contrast
 _TERM_ERROR = 8e-7  # of one remainder, relative
 _SERIES_ERROR = 6e-7  # of one sigmoid, over x^3
 _SATURATED = 35.0  # from this |x| on, a remainder is a thousandth of TIE
+_DWARFED = 17.0  # this much more |x| makes a remainder a tenth of _TERM_ERROR
+_SORT_FROM = 6  # fewer betas do not repay the sorting
 _NEVER = 1e30
 # Minimax fits: 2^f as (f^2 + _EVEN + _ODD f) / (f^2 + _EVEN - _ODD f) for |f| <= 1/2,
 # and (sigmoid(x) - 1/2 - x/4) / x^3 for |x| <= 1.
@@ -49,18 +45,18 @@ _ROUNDER = (
 )  # adding it leaves the nearest integer, as an exponent, in the low bits
 
 
-class Coder(NamedTuple):
-    betas: np.ndarray  # descending
-    levels: np.ndarray  # the Q that goes with each beta
-    rates: np.ndarray  # float32: 1 / beta, in the units of the sampler's differences
+SUM = 3 * LANES  # the signs, and the least and the most that is to be added to half of them
+
+
+class Sweep(NamedTuple):
+    rates: np.ndarray  # float32, ascending: 1 / beta in the units of the sampler's differences
     sizes: np.ndarray  # float32 scratch: |difference|, with zeros as _NEVER
-    nearest: np.ndarray  # float32 scratch: each row's least size; zero when there is one beta
-    codes: np.ndarray  # uint16 output: PITCH codes for each beta
-    exact: np.ndarray  # float64 scratch: a row per lane, its differences and then its last mean
+    ceases: np.ndarray  # float32 scratch: 1 / rate below which a row is left out; zero if unsorted
+    sums: np.ndarray  # float32 output: a SUM for each rate, for one run of rows and then the other
 
 
 @inlined
-def _survey(differences: np.ndarray, coder: Coder, first: int, count: int) -> Any:
+def _survey(differences: np.ndarray, sizes: np.ndarray, first: int, count: int) -> Any:
     """Fills `sizes`; returns the sum of the signs and the largest size."""
     signs = largest = splat(0)
     for row in range(count):
@@ -69,11 +65,32 @@ def _survey(differences: np.ndarray, coder: Coder, first: int, count: int) -> An
         largest = greater(largest, size)
         nonzero = size > 0
         signs = where(nonzero, signs + with_sign(1, difference), signs)
-        size = where(nonzero, size, _NEVER)
-        store(coder.sizes, (first + row) * LANES, size)
-        if len(coder.betas) > 1:
-            coder.nearest[np.uintp(first + row)] = least(size)
+        store(sizes, row * LANES, where(nonzero, size, _NEVER))
     return signs, largest
+
+
+@helper
+def _sort(differences: np.ndarray, sweep: Sweep, first: int, count: int) -> None:
+    """Orders each lane by size, so that as beta falls the last rows cease to matter.
+
+    A row ceases once every lane's remainder is negligible, outright or beside the lane's largest.
+    """
+    for row in range(count):
+        carried = with_sign(
+            load(sweep.sizes, row * LANES), load(differences, (first + row) * LANES)
+        )
+        for place in range(first, first + row):
+            held = load(differences, place * LANES)
+            swap = magnitude(carried) < magnitude(held)
+            store(differences, place * LANES, where(swap, carried, held))
+            carried = where(swap, held, carried)
+        store(differences, (first + row) * LANES, carried)
+    smallest = magnitude(load(differences, first * LANES))
+    for row in range(count):
+        size = magnitude(load(differences, (first + row) * LANES))
+        store(sweep.sizes, row * LANES, size)
+        ceases = greater(size * (1 / _SATURATED), (size - smallest) * (1 / _DWARFED))
+        sweep.ceases[np.uintp(row)] = least(ceases)
 
 
 @inlined
@@ -101,101 +118,60 @@ def _remainder(size: Any, scale: Any) -> Any:
 
 
 @inlined
-def _remainders(differences: np.ndarray, coder: Coder, first: int, count: int, rate: Any) -> Any:
-    """The signed and unsigned sums of 1 / (1 + exp |x|) over the rows not yet saturated."""
+def _remainders(
+    differences: np.ndarray, sizes: np.ndarray, first: int, count: int, rate: Any
+) -> Any:
+    """The signed and unsigned sums of 1 / (1 + exp |x|)."""
     scale = rate * np.float32(1 / math.log(2))
     cap = np.float32(64) / scale
     signed = unsigned = splat(0)
-    for start in range(first, first + count, LANES):
-        active = bits(load(coder.nearest, start) * rate < _SATURATED)
-        active &= first_lanes(first + count - start)
-        while active:
-            row = (start + lowest_bit(active)) * LANES
-            active &= active - 1
-            remainder = _remainder(lesser(load(coder.sizes, row), cap), scale)
-            signed += with_sign(remainder, load(differences, row))
-            unsigned += remainder
+    for row in range(count):
+        remainder = _remainder(lesser(load(sizes, row * LANES), cap), scale)
+        signed += with_sign(remainder, load(differences, (first + row) * LANES))
+        unsigned += remainder
     return signed, unsigned
 
 
 @helper
-def _redo(
-    pattern: Pattern, tile: Tile, coder: Coder, pixel: int,
-    doubtful: int, sampled: int, averaged: int, first: int, count: int, key: int, out: np.ndarray,
+def sigmoid_sums(
+    pattern: Pattern, sweep: Sweep, differences: np.ndarray, contrast: Any,
+    first: int, count: int, valid: int,
 ) -> None:  # fmt: skip
-    """Float64 codes for the doubtful lanes; `sampled` and `averaged` mark those begun before."""
-    while doubtful:
-        lane = lowest_bit(doubtful)
-        doubtful &= doubtful - 1
-        exact = coder.exact[lane]
-        if not sampled >> lane & 1:
-            exact_differences(pattern, tile, pixel + lane, exact)
-        if not averaged >> lane & 1:
-            exact[-1] = exact_mean(exact, first, count, coder.betas[key])
-        out[lane] = exact_code(exact[-1], coder.levels[key])
-
-
-@inlined
-def sigmoid_codes(
-    pattern: Pattern, tile: Tile, coder: Coder, differences: np.ndarray, contrast: Any,
-    first: int, count: int, pixel: int, valid: int,
-) -> None:  # fmt: skip
-    """Codes of `count` differences from row `first`, for a vector of pixels.
-
-    A second run of rows is joined to the first, as code_c * Q + code_r.
-    """
-    signs, largest = _survey(differences, coder, first, count)
+    """The sums over `count` differences from row `first`, with TIE added. It may reorder them."""
+    rates = sweep.rates
+    signs, largest = _survey(differences, sweep.sizes, first, count)
     noise = (contrast + largest) * SAMPLING_ERROR
     noise = where(largest > 0, noise + ZERO * pattern.divisor, noise)
-    centred = count > pattern.ring_size  # these differences sum to zero
     m1 = m3 = m5 = m7 = splat(0)
-    if bits(largest * at(coder.rates, 0) < 1):
+    if bits(largest * at(rates, 0) < 1):
         m1, m3, m5, m7 = _moments(differences, first, count, largest)
+    if len(rates) >= _SORT_FROM:
+        _sort(differences, sweep, first, count)
+    # ECLMP_c's differences sum to zero, unless they are so small that some count as zero.
+    centred = count > pattern.ring_size
+    balanced = largest > (1e4 * ZERO * pattern.divisor if centred else np.inf)
+    linear = where(balanced, 0, m1 * (1 / 4))
 
-    sampled = averaged = 0
-    whole = low = high = splat(0)
-    for key in range(len(coder.betas)):
-        if key == 0 or at(coder.betas, key) != at(coder.betas, key - 1):
-            averaged = 0
-            rate = at(coder.rates, key)
-            reach, blur = largest * rate, noise * rate
-            in_series = reach < 1
-            whole, remainder, error = signs, splat(0), splat(0)
-            if ~bits(in_series) & valid:
-                remainder, error = _remainders(differences, coder, first, count, rate)
-                error = where(blur < 1, error * (blur + _TERM_ERROR), _NEVER)
-            if bits(in_series):
-                square = reach * reach
-                series = square * fma(fma(m7 * _S7, square, m5 * _S5), square, m3 * _S3)
-                slope = splat(1 / 4)
-                if centred:  # The linear term vanishes, unless some differences count as zero.
-                    slope = where(largest > 1e4 * ZERO * pattern.divisor, square / 16, slope)
-                else:
-                    series = fma(m1, 1 / 4, series)
-                slip = fma(slope, blur, square * reach * _SERIES_ERROR) * count
-                whole = where(in_series, 0, whole)
-                remainder = where(in_series, 0 - series * reach, remainder)
-                error = where(in_series, slip, error)
-            shortfall = count * TIE - remainder
-            low, high = shortfall - error, shortfall + error
-
-        # Eq. 4 times 2 n, where all but one term are whole numbers.
-        q = at(coder.levels, key)
-        exact_part = fma(whole, q - 1, count * q + 0.5)
-        code = floor((exact_part + floor(low * (2 * q - 2))) * (0.5 / count))
-        other = floor((exact_part + floor(high * (2 * q - 2))) * (0.5 / count))
-        doubtful = bits(code != other) & valid
-        if doubtful:
-            scratch = coder.sizes[-LANES:]
-            store(scratch, 0, code)
-            _redo(
-                pattern, tile, coder, pixel, doubtful, sampled, averaged, first, count, key, scratch
-            )
-            sampled, averaged = sampled | doubtful, averaged | doubtful
-            code = load(scratch, 0)
-        code = lesser(greater(code, 0), q - 1)  # so that no input can index past a histogram
-        out = key * PITCH + pixel
-        if first:
-            store(coder.codes, out, load(coder.codes, out) + convert(code, np.uint16))
-        else:
-            store(coder.codes, out, convert(code * q if centred else code, np.uint16))
+    active = count
+    for index in range(len(rates)):
+        rate = at(rates, index)
+        reach, blur = largest * rate, noise * rate
+        in_series = reach < 1
+        whole, remainder, error = signs, splat(0), splat(0)
+        if ~bits(in_series) & valid:
+            while active and at(sweep.ceases, active - 1) * rate > 1:
+                active -= 1
+            remainder, error = _remainders(differences, sweep.sizes, first, active, rate)
+            error = where(blur < 1, error * (blur + _TERM_ERROR), _NEVER)
+        if bits(in_series):
+            square = reach * reach
+            series = fma(fma(fma(m7 * _S7, square, m5 * _S5), square, m3 * _S3), square, linear)
+            slope = where(balanced, square * (1 / 16), 1 / 4)
+            slip = fma(slope, blur, square * reach * _SERIES_ERROR) * count
+            whole = where(in_series, 0, whole)
+            remainder = where(in_series, 0 - series * reach, remainder)
+            error = where(in_series, slip, error)
+        out = (index + len(rates) * (first > 0)) * SUM
+        store(sweep.sums, out, whole)
+        store(sweep.sums, out + LANES, count * TIE - remainder - error)
+        store(sweep.sums, out + 2 * LANES, count * TIE - remainder + error)
