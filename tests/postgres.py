@@ -32,7 +32,7 @@ def disconnect_everyone(url):
     )
 
 
-def _programs():
+def server_programs():
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
     )
@@ -41,7 +41,7 @@ def _programs():
     return Path(found).resolve().parent
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
@@ -51,7 +51,7 @@ def _free_port():
 def postgres_server():
     """The server's URL, without a database."""
     pytest.importorskip("psycopg", reason="psycopg is not installed")
-    programs, port = _programs(), _free_port()
+    programs, port = server_programs(), free_port()
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory(prefix="tuner-postgres-") as folder:
         Path(folder, "password").write_text(PASSWORD)
