@@ -88,8 +88,8 @@ def _drain(counts: np.ndarray, bins: np.ndarray, values: np.ndarray) -> int:
 def pattern_histograms(
     image: np.ndarray, real: np.ndarray, regions: np.ndarray,
     mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
-    betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, offsets: np.ndarray, counts: np.ndarray,
-    bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
+    betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, offsets: np.ndarray,
+    counts: np.ndarray, bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
     """One sparse histogram per region (top, left, height, width) and per key: a beta and a Q.
 
