@@ -111,21 +111,28 @@ def _patch_sizes(
     return figure
 
 
-def analysis_figures(
-    record: StudyRecord, image: np.ndarray, name: str, histograms: Mapping[int, np.ndarray]
-) -> dict[str, Figure]:
-    """By file name. `histograms` has, by patch size, a row for each patch of the named image."""
-    analysis, data = record.analysis, record.data
+def _where(record: StudyRecord) -> str:
+    return dataset_label(plot_text(record.data.name, 30), record.data.synthetic)
+
+
+def score_figures(record: StudyRecord) -> dict[str, Figure]:
+    """By file name, the figures that need no image. The last is the fullest."""
+    analysis = record.analysis
     assert analysis is not None
-    where = dataset_label(plot_text(data.name, 30), data.synthetic)
-    title = f"{plot_text(record.settings.descriptor, 40)} on {where}"
+    title = f"{plot_text(record.settings.descriptor, 40)} on {_where(record)}"
     with plot_style():
-        figures = {
-            "figure-1-patch-size": _patch_sizes(where, image, name, histograms),
-            "figure-3-laplacian": _panels(title, analysis, _scores),
-        }
+        figures = {"figure-3-laplacian": _panels(title, analysis, _scores)}
         if analysis.rounds:
             panels = _scores, _precision_recall, _f1, _claim
             figures["figure-4-f1"] = _panels(title, analysis, _f1)
             figures["figure-6-summary"] = _panels(title, analysis, *panels)
     return figures
+
+
+def analysis_figures(
+    record: StudyRecord, image: np.ndarray, name: str, histograms: Mapping[int, np.ndarray]
+) -> dict[str, Figure]:
+    """By file name. `histograms` has, by patch size, a row for each patch of the named image."""
+    with plot_style():
+        sizes = _patch_sizes(_where(record), image, name, histograms)
+    return {"figure-1-patch-size": sizes, **score_figures(record)}
