@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from tuner.api.auto import auto as auto
     from tuner.api.comparison import compare as compare
     from tuner.api.evaluation import evaluate as evaluate
-    from tuner.api.reporting import report as report
+    from tuner.api.experiments import run as run
+    from tuner.api.reporting import write_report as write_report
     from tuner.api.studies import export as export
     from tuner.api.studies import list_studies as list_studies
     from tuner.api.studies import load_study as load_study
@@ -49,7 +50,8 @@ _MODULES = {
     "predict": "api.applying",
     "read_image": "datasets.images",
     "repeat": "api.tuning",
-    "report": "api.reporting",
+    "write_report": "api.reporting",
+    "run": "api.experiments",
     "tunable": "descriptors.functions",
     "tune": "api.tuning",
 }

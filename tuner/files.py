@@ -1,14 +1,21 @@
-"""Writes a file whole or not at all, and never over a store."""
+"""Reads text whatever saved it, and writes a file whole or not at all."""
 
 import re
+import math
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from tuner.errors import TunerError
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+# Left to choose among all it knows, the library takes short Western files for Baltic or Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -40,3 +47,12 @@ def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def decode_text(data: bytes) -> "CharsetMatch | None":
+    """Unicode, or else Windows-1252. `str` of the result is the text."""
+    from charset_normalizer import from_bytes
+
+    # No text is too odd to be paths, and what is valid Unicode is never taken for anything else.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    return min(matches, key=lambda match: match.encoding == "cp1252", default=None)

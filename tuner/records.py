@@ -5,7 +5,7 @@ Accuracies are percentages. A stored field is never renamed or removed, and a ne
 
 from msgspec import Struct, field
 
-from tuner.space import Params, Space
+from tuner.space import Params, Space, Value
 
 PIXEL_SCALE = "0..255 (16-bit values divided by 257)"
 
@@ -174,3 +174,22 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     plugin: str | None = None  # the file that defines a user's descriptor
     pixel_scale: str = PIXEL_SCALE
     versions: dict[str, str] = field(default_factory=dict)
+
+
+class Figure(Struct, frozen=True):
+    """One of an experiment's figures: an accuracy, or a tuned parameter."""
+
+    step: str
+    name: str
+    ours: Value
+    published: Value | None
+    parameter: bool = False
+
+
+class ExperimentResult(Struct, frozen=True):
+    title: str
+    dataset: str
+    synthetic: bool
+    figures: tuple[Figure, ...]
+    studies: tuple[StudyRecord, ...]
+    notes: tuple[str, ...]

@@ -23,6 +23,7 @@ COMMANDS = {
     "evaluate": "tuner.cli.evaluation:evaluate",
     "compare": "tuner.cli.comparison:compare",
     "analyze": "tuner.cli.analysis:analyze",
+    "run": "tuner.cli.experiments:run",
     "features": "tuner.cli.applying:features",
     "predict": "tuner.cli.applying:predict",
     "list": "tuner.cli.studies:list_",

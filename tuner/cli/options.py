@@ -77,17 +77,18 @@ table_options = stacked(
         help="Write the tables to this file.",
     ),
 )
+data_option = click.option(
+    "--data",
+    metavar="PATH",
+    help="Where a named dataset lies. Default: under $TUNER_DATA or the user's data folder.",
+)
 dataset_options = stacked(
     click.option(
         "--dataset",
         metavar="NAME_OR_PATH",
         help="A name from `tuner data list`, a folder of class folders, or a manifest.",
     ),
-    click.option(
-        "--data",
-        metavar="PATH",
-        help="Where a named dataset lies. Default: under $TUNER_DATA or the user's data folder.",
-    ),
+    data_option,
     click.option(
         "--split-seed",
         type=click.IntRange(min=0),

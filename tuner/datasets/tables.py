@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 import unicodedata
 import zipfile
@@ -13,12 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuner.errors import DataError
+from tuner.files import decode_text
 
 MAX_TABLE_BYTES = 200_000_000  # also of a workbook once unzipped
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _HEADER_WITHIN = 50  # rows
-# Left to choose among all it knows, the library takes short Western files for Baltic or Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 Rows = Iterator[tuple[int, list[str]]]  # line number, cells
 
@@ -94,21 +92,17 @@ def _records(
 
 
 def _dialects(path: Path, data: bytes, notes: list[str]) -> list[Rows]:
-    from charset_normalizer import from_bytes
-
-    # No text is too odd to be paths, and what is valid Unicode is never taken for anything else.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None:
+    decoded = decode_text(data)
+    if decoded is None:
         raise NoHeaderError(
             f"{path} is not text in a known encoding. Save it as CSV UTF-8 or xlsx."
         )
-    if match.encoding == "cp1252":
+    if decoded.encoding == "cp1252":
         notes.append(
             f"{path.name} is not Unicode and was read as Windows-1252. "
             "If names look wrong or files seem to be missing, save it as CSV UTF-8."
         )
-    return [_delimited(path, str(match), delimiter) for delimiter in ",;\t|"]
+    return [_delimited(path, str(decoded), delimiter) for delimiter in ",;\t|"]
 
 
 def _delimited(path: Path, text: str, delimiter: str) -> Rows:

@@ -1,0 +1,109 @@
+"""Runs an experiment file, and sets our figures beside the published ones."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from tuner.api.evaluation import evaluate
+from tuner.api.sources import Location
+from tuner.api.tuning import tune
+from tuner.datasets.catalog import load_dataset
+from tuner.datasets.model import Dataset
+from tuner.datasets.named import NAMED
+from tuner.descriptors.catalog import find_descriptor
+from tuner.errors import unknown
+from tuner.parallel import Workers
+from tuner.progress import Progress, silent
+from tuner.records import Evaluation, ExperimentResult, Figure, StudyRecord
+from tuner.study.experiment import Step, read_experiment
+
+
+def run(
+    file: str | PathLike[str],
+    *,
+    data: Location = None,
+    storage: Location = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> ExperimentResult:
+    """Published figures are left out when the data is synthetic or a partial copy."""
+    path = Path(file).expanduser()
+    experiment = read_experiment(path)
+    name = experiment.dataset
+    dataset = name if name in NAMED else path.parent / name.replace("\\", "/")
+    with Workers(jobs) as workers:
+        loaded = load_dataset(dataset, data, workers=workers, progress=progress)
+    comparable = loaded.complete and not loaded.synthetic
+    for step in (*experiment.evaluate, *experiment.tune):
+        _check(step, loaded if comparable else None)
+
+    common: dict[str, Any] = {"data": data, "storage": storage, "progress": progress}
+    common |= {"jobs": jobs, "scheduler": scheduler}
+    figures: list[Figure] = []
+    studies: list[StudyRecord] = []
+
+    def add(step: Step, label: str, evaluation: Evaluation) -> None:
+        published = step.published if comparable else {}
+        for what, ours in _shown(evaluation, experiment.minimum, step.published).items():
+            figures.append(Figure(label, what, ours, published.get(what)))
+
+    for step in experiment.evaluate:
+        options = _options(step)
+        if not (step.betas or step.published_for) and find_descriptor(step.descriptor).space.free:
+            options["published_for"] = name
+        result = evaluate(dataset, **options, **common)
+        add(step, step.descriptor + (f", Q = {step.q}" if step.q else ""), result)
+    for step in experiment.tune:
+        record = tune(dataset, **_options(step), **common)
+        studies.append(record)
+        label = f"{step.descriptor} tuned by {step.search}"
+        papers = find_descriptor(step.descriptor).published.get(name, {}) if comparable else {}
+        for parameter, value in (record.params or {}).items():
+            figures.append(Figure(label, parameter, value, papers.get(parameter), parameter=True))
+        if record.held_out:
+            add(step, label, record.held_out)
+    if experiment.analyze:
+        from tuner.api.analysis import analyze
+
+        studies += [analyze(dataset, **_options(each), **common) for each in experiment.analyze]
+
+    withheld = ("The data is synthetic or a partial copy, so no published figure is shown.",)
+    notes = loaded.notes + (experiment.notes if comparable else withheld)
+    if loaded.missing_tasks:
+        notes += (f"These tasks could not be run: {', '.join(loaded.missing_tasks)}.",)
+    return ExperimentResult(
+        experiment.title, loaded.name, loaded.synthetic, tuple(figures), tuple(studies), notes
+    )
+
+
+def _options(step: Any) -> dict[str, Any]:
+    return {k: value for k, value in asdict(step).items() if value is not None and k != "published"}
+
+
+def _check(step: Step, dataset: Dataset | None) -> None:
+    """Finds misspelt names before any step has taken time."""
+    space = find_descriptor(step.descriptor).space
+    space.adjusted(fixed={} if step.q is None else {"q": step.q})
+    if dataset is None:
+        return
+    known = ["accuracy"]
+    known += [f"{task.name}{end}" for task in dataset.tasks for end in ("", " minimum")]
+    splits = {split.name for task in dataset.tasks for split in task.splits}
+    for name in step.published:
+        if name not in known and name not in splits:
+            raise unknown("published figure", name, known + sorted(splits)[:12])
+
+
+def _shown(evaluation: Evaluation, minimum: bool, asked: Mapping[str, float]) -> dict[str, float]:
+    shown = {}
+    for task in evaluation.tasks:
+        shown |= {name: score for name, score in task.splits.items() if name in asked}
+        if len(evaluation.tasks) + len(evaluation.missing_tasks) > 1 or task.name in asked:
+            shown[task.name] = task.mean
+        if minimum or f"{task.name} minimum" in asked:
+            shown[f"{task.name} minimum"] = task.minimum
+    return shown if evaluation.accuracy is None else shown | {"accuracy": evaluation.accuracy}

@@ -1,0 +1,34 @@
+"""The command that runs an experiment file."""
+
+from typing import Any
+
+import click
+
+from tuner.cli.options import (
+    data_option,
+    json_option,
+    storage_option,
+    table_options,
+    worker_options,
+)
+from tuner.cli.output import emit, progress_display
+
+
+@click.command()
+@click.argument("file", metavar="FILE.toml")
+@data_option
+@storage_option
+@worker_options
+@json_option
+@table_options
+def run(as_json: bool, format: str | None, output: str | None, **options: Any) -> None:
+    """Run an experiment file, such as a table of the papers.
+
+    Example: tuner run studies/table-8.toml --data ~/USPtex
+    """
+    from tuner.api import experiments
+    from tuner.report.experiment import experiment_tables
+
+    with progress_display() as progress:
+        result = experiments.run(progress=progress, **options)
+    emit(experiment_tables(result), data=result, as_json=as_json, format=format, output=output)
