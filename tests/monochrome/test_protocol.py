@@ -1,0 +1,86 @@
+from collections import Counter
+
+import pytest
+
+from tuner.datasets.catalog import load_dataset
+from tuner.datasets.demo import DemoImage
+from tuner.datasets.model import Dataset, Region, Sample, Split, Task
+from tuner.datasets.patches import patch_protocol, tiles
+from tuner.errors import DataError
+
+
+def protocol_of(dataset, linked=(), **options):
+    return patch_protocol(dataset, [Region(0, 0, 64, 64)] * len(dataset.samples), linked, **options)
+
+
+def unlit(each):
+    samples = tuple(
+        Sample(DemoImage(f"{label}{i}", 0, 0, ""), label, f"{label}{i}")
+        for label in "abc"
+        for i in range(each)
+    )
+    return Dataset("unlit", samples, (Task("", (Split("", (0, each), (1,)),)),))
+
+
+def seen(protocol, side, field):
+    return {getattr(protocol.patches[index], field) for index in side}
+
+
+def assert_no_surface_on_both_sides(protocol):
+    for each in protocol.rounds:
+        assert len(each.folds) == 3
+        for train, test in (each.sides, *each.folds):
+            assert seen(protocol, train, "group").isdisjoint(seen(protocol, test, "group"))
+        for fold in each.folds:
+            assert sorted([*fold.train, *fold.test]) == each.sides.train.tolist()
+
+
+def test_tiles_start_at_the_regions_corner_and_drop_the_rest():
+    assert tiles(Region(5, 7, 61, 62)) == [(5, 7, 31, 31), (5, 38, 31, 31)]
+
+
+def test_each_light_trains_once_within_the_datasets_own_split():
+    demo = load_dataset("demo")
+    protocol = protocol_of(demo)
+    trained = {demo.samples[i].group for split in demo.tasks[0].splits for i in split.train}
+    assert len(protocol.rounds) == 4
+    for name, (train, test), _ in protocol.rounds:
+        [light] = seen(protocol, train, "condition")
+        assert name == f"train under {light}"
+        assert seen(protocol, test, "condition") == {"daylight", "dim", "warm", "low"} - {light}
+        assert seen(protocol, train, "group") == trained
+    assert_no_surface_on_both_sides(protocol)
+
+
+def test_without_lights_each_third_is_tested_once():
+    protocol = protocol_of(unlit(9))
+    tests = [each.sides.test for each in protocol.rounds]
+    assert sorted(index for test in tests for index in test) == list(range(3 * 9 * 4))
+    for test in tests:
+        assert Counter(protocol.patches[i].label for i in test) == dict.fromkeys("abc", 3 * 4)
+    assert_no_surface_on_both_sides(protocol)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_identical_images_stay_together(seed):
+    twins = {"a0", "a1", "a2"}
+    protocol = protocol_of(unlit(9), [sorted(twins)], split_seed=seed)
+    for each in protocol.rounds:
+        assert len(twins & seen(protocol, each.sides.test, "group")) in (0, 3)
+
+
+def test_per_class_draws_that_many_under_each_light():
+    first, second = (protocol_of(load_dataset("demo"), per_class=20, seed=s) for s in (0, 1))
+    assert set(Counter((p.label, p.condition) for p in first.patches).values()) == {20}
+    assert first.patches != second.patches
+
+
+def test_one_surface_a_class_is_refused():
+    with pytest.raises(DataError, match="Add images"):
+        protocol_of(unlit(1))
+
+
+def test_kth_trains_under_each_of_its_lights(real_data):
+    protocol = protocol_of(load_dataset("kth-tips2b", real_data))
+    assert [tuple(map(len, each.sides)) for each in protocol.rounds] == [(132 * 4, 176 * 4)] * 3
+    assert_no_surface_on_both_sides(protocol)

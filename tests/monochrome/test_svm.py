@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from sklearn.metrics import precision_recall_fscore_support
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from tuner.datasets.patches import Fold, Round
+from tuner.parallel import Workers
+from tuner.scoring.svm import COSTS, check_rounds, cost_path
+
+
+def clouds(classes, gap, count=300, width=8):
+    rng = np.random.default_rng(classes)
+    labels = rng.integers(classes, size=count)
+    rows = gap * rng.normal(size=(classes, width))[labels] + rng.normal(size=(count, width))
+    return rows @ rng.normal(size=(width, width)), labels
+
+
+def one_round():
+    train = np.arange(180)
+    folds = [Fold(train[train % 3 != k], train[train % 3 == k]) for k in range(3)]
+    return Round("", Fold(train, np.arange(180, 300)), folds)
+
+
+@pytest.mark.parametrize("gap", [0.3, 3], ids=["overlapping", "separable"])
+@pytest.mark.parametrize("width", [8, 80])
+def test_the_warm_path_solves_linear_svcs_problem(gap, width):
+    rows, labels = clouds(2, gap, 60, width)
+    rows, signs = StandardScaler().fit_transform(rows), 2.0 * labels - 1
+    extended = np.c_[rows, np.ones(len(rows))]
+    for cost, ours in zip(COSTS, cost_path(extended, extended.T @ extended, signs), strict=True):
+        # With more features than rows, its primal solver does not converge at the highest C.
+        model = LinearSVC(C=cost, dual=width > len(rows), tol=1e-9, max_iter=10**5, random_state=0)
+        theirs = np.r_[model.fit(rows, labels).coef_[0], model.intercept_]
+        assert np.linalg.norm(ours - theirs) < 1e-3 * np.linalg.norm(theirs)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_round_equals_scikit_learns_grid_search(classes):
+    (rows, labels), each = clouds(classes, 0.6), one_round()
+    pipeline = make_pipeline(StandardScaler(), LinearSVC(dual=False))
+    grid = GridSearchCV(pipeline, {"linearsvc__C": COSTS}, scoring="f1_macro", cv=each.folds)
+    predicted = grid.fit(rows[:180], labels[:180]).predict(rows[180:])
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        labels[180:], predicted, average="macro"
+    )
+    blocks = [csr_array(part) for part in np.hsplit(rows, 2)]
+    [found] = check_rounds(blocks, labels, [each], Workers(2))
+    assert found.cost == grid.best_params_["linearsvc__C"]
+    assert found[:3] == pytest.approx((100 * f1, 100 * precision, 100 * recall))
+
+
+def test_the_test_side_has_no_say_in_c():
+    rows, labels = clouds(5, 0.6)
+    [before] = check_rounds([csr_array(rows)], labels, [one_round()], Workers(1))
+    rows[180:], labels[180:] = 50 * rows[180:], labels[:179:-1].copy()
+    [after] = check_rounds([csr_array(rows)], labels, [one_round()], Workers(1))
+    assert after.cost == before.cost
+    assert after.f1 < before.f1
