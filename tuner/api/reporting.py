@@ -57,7 +57,7 @@ def _find_descriptor(
             raise
         if record.plugin:
             return error
-        return TunerError(f"{error} If it was made in Python, give it to tuner.report as well.")
+        return TunerError(f"{error} If it was made in Python, give it to tuner.write_report.")
     return descriptor
 
 
@@ -72,7 +72,9 @@ def _find_data(
     """The record with the data's present place. A place that the user gives has to open."""
     told = not (dataset is labels is data is None)
     if not told and record.data.dataset is None:
-        return record, DataError("The study's images were in memory; give them to tuner.report.")
+        return record, DataError(
+            "The study's images were in memory; give them to tuner.write_report."
+        )
     if dataset is None:
         dataset, data = record.data.dataset, data or record.data.data
     seed = record.settings.split_seed
@@ -92,7 +94,7 @@ def _find_data(
     return record, loaded
 
 
-def report(
+def write_report(
     name: str,
     *,
     storage: Location = None,

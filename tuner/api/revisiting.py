@@ -39,7 +39,7 @@ def _attempt(findings: Findings, *sections: str) -> Iterator[None]:
 
 
 def check_layout(record: StudyRecord, dataset: Dataset) -> None:
-    known = record.data.fingerprint
+    known = {part.removeprefix("dataset's "): d for part, d in record.data.fingerprint.items()}
     if parts := [p for p, digest in layout_digests(dataset).items() if known.get(p) != digest]:
         raise DataError(f"The data is not the study's: it differs in its {', '.join(parts)}.")
 
@@ -102,7 +102,7 @@ def revisit(
 ) -> Findings:
     """An error in place of the dataset or the descriptor says why that cannot be had."""
     findings = Findings()
-    if record.params is None:
+    if record.params is None or record.settings.search == "analyze":
         return findings
     with _attempt(findings, *["parameters"] * bool(record.space.free), "coding-maps"):
         if isinstance(dataset, TunerError):

@@ -27,10 +27,10 @@ def report(as_json: bool, **options: Any) -> None:
 
     Example: tuner report NAME --plots pdf
     """
-    from tuner.api import reporting
+    from tuner.api.reporting import write_report
 
     with progress_display() as progress:
-        page, plots, left_out = reporting.report(progress=progress, **options)
+        page, plots, left_out = write_report(progress=progress, **options)
     for note in left_out:
         print_text(f"{printable(note)}\n", stderr=True)
     for path in (page, *plots):

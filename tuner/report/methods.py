@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from tuner.datasets.points import PATCH
 from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
@@ -22,7 +23,8 @@ _OBJECTIVES = {
     "distance (a tie between the right class and a wrong one counted as wrong)",
     "margin": f"the mean margin tanh((o - s) / (o + s) / {MARGIN_SCALE}), where s and o are the L1 "
     "distances from an image to the nearest other image of its own and of another class",
-    "laplacian": "the Laplacian score",
+    "laplacian": "the ratio of the features' mean inter-class to their mean intra-class Laplacian "
+    "score",
 }
 _SEARCHES = {
     "tpe": "Optuna's multivariate tree-structured Parzen estimator",
@@ -57,15 +59,22 @@ def _descriptor(record: StudyRecord) -> str:
     )
 
 
+def _source(record: StudyRecord) -> str:
+    data = record.data
+    return (
+        f"the {data.samples:,} images of the {'synthetic ' * data.synthetic}dataset {data.name} "
+        f"({data.classes:,} classes)"
+    )
+
+
 def _tuning_set(record: StudyRecord) -> str:
     data, settings = record.data, record.settings
-    source = f"the {'synthetic ' * data.synthetic}dataset {data.name}"
     drawn = "every training image"
     if settings.per_class is not None:
         drawn = f"{settings.per_class} per class, drawn with seed {settings.seed}"
     return (
-        f"The parameters were tuned on {len(data.tuning_set):,} of the {data.samples:,} images of "
-        f"{source} ({data.classes:,} classes): {drawn}, from those that no split tests."
+        f"The parameters were tuned on {len(data.tuning_set):,} of {_source(record)}: "
+        f"{drawn}, from those that no split tests."
     )
 
 
@@ -190,16 +199,45 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
         )
 
 
+def _tuning(record: StudyRecord) -> Iterator[str]:
+    yield _tuning_set(record)
+    for part in (_space, _search, _winner, _held_out):
+        yield from part(record)
+
+
+def _analysis(record: StudyRecord) -> Iterator[str]:
+    settings, analysis = record.settings, record.analysis
+    patches = (
+        f"Patches of {PATCH} x {PATCH} pixels were cut, without overlap, from {_source(record)}"
+    )
+    if settings.per_class is not None:
+        patches += (
+            f", and at most {settings.per_class:,} of each class under each condition were drawn "
+            f"with seed {settings.seed}"
+        )
+    yield f"{patches}."
+    yield from _space(record)
+    if analysis is None:
+        yield f"The study is unfinished after {_counted(record.distinct, 'combination')}."
+        return
+    first = analysis.combinations[0]
+    yield (
+        f"All {len(analysis.combinations)} combinations were ranked on {analysis.patches:,} "
+        f"patches by {_OBJECTIVES['laplacian']}, which was highest for the conversion "
+        f"{first.conversion} with the normalisation {first.normalization}."
+    )
+    if rounds := analysis.rounds:
+        yield (
+            "Each was also checked with a one-against-the-rest linear SVM on standardised "
+            f"features, in {_counted(len(rounds), 'round')} ({'; '.join(rounds)}); "
+            f"that combination's mean F1 was {first.svm['f1'].mean:.2f} %."
+        )
+    yield "Every patch took part in the ranking, so no figure is held out from the choice."
+
+
 def methods_paragraph(record: StudyRecord) -> str:
-    sentences = [
-        _descriptor(record),
-        _tuning_set(record),
-        *_space(record),
-        *_search(record),
-        *_winner(record),
-        *_held_out(record),
-        *record.data.notes,
-    ]
+    body = _analysis if record.settings.search == "analyze" else _tuning
+    sentences = [_descriptor(record), *body(record), *record.data.notes]
     if record.versions:
         versions = _listed(f"{name} {version}" for name, version in record.versions.items())
         sentences.append(f"The software was {versions}.")

@@ -11,6 +11,7 @@ from PIL import Image
 
 from tuner.records import StudyRecord
 from tuner.report import pictures, plots, summary
+from tuner.report.analysis_plots import score_figures
 from tuner.report.codings import Coding
 from tuner.report.figures import figure_bytes, plot_style
 from tuner.report.methods import methods_paragraph
@@ -25,6 +26,7 @@ TITLES = {
     "classes": "Held-out accuracy by class",
     "confusions": "The most confused classes",
     "coding-maps": "Coding maps",
+    "combinations": "Conversions and normalisations",
 }
 
 
@@ -118,7 +120,16 @@ def _coding_maps(record: StudyRecord, findings: Findings) -> Section:
     return Section("coding-maps", text, pictures.coding_figure(record, image, findings.codings))
 
 
+def _combinations(record: StudyRecord) -> Section:
+    if record.analysis is None:
+        return Section("combinations", "They are ranked once the study has finished.")
+    *_, figure = score_figures(record).values()
+    return Section("combinations", "A colour is a conversion, and a shape a normalisation.", figure)
+
+
 def make_sections(record: StudyRecord, findings: Findings) -> list[Section]:
+    if record.settings.search == "analyze":
+        return [_combinations(record)]
     with plot_style():
         return [
             _fitness(record),
@@ -137,7 +148,11 @@ def _headlines(record: StudyRecord) -> Iterator[tuple[str, str, str]]:
     if comparison and comparison.difference is not None:
         points = f"{comparison.difference:+z.2f} points"
         yield "Against the reference", points, summary.verdict(comparison)
-    if record.tuning_score is not None:
+    if record.analysis:
+        first = record.analysis.combinations[0]
+        winner = f"{first.conversion}, {first.normalization}"
+        yield "Highest Laplacian ratio", winner, f"on {record.analysis.patches:,} patches"
+    elif record.tuning_score is not None:
         score = shown(tuning_score(record)) + " %" * (record.settings.objective == "accuracy")
         note = f"{record.settings.objective} on {len(record.data.tuning_set):,} tuning images"
         yield "Tuning score", score, note

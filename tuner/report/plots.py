@@ -154,7 +154,7 @@ def class_plot(record: StudyRecord) -> Figure:
     evaluations = _evaluations(record)
     by_class = evaluations[0][0].by_class
     named = sorted(by_class, key=by_class.__getitem__)[:MOST_ROWS]
-    figure = titled_figure(record, "Held-out accuracy by class", 1.6 + 0.75 * _ROW * len(named))
+    figure = titled_figure(record, "Held-out accuracy by class", 1.8 + 0.75 * _ROW * len(named))
     axes, *rest = figure.subplots(1, 1 + (len(named) < len(by_class)), squeeze=False)[0]
     rows = range(len(named))
     axes.barh(rows, [by_class[name] for name in named], 0.7, color=BLUE, alpha=0.75, label="tuned")

@@ -12,7 +12,10 @@ from tuner.records import GaOptions, StudyRecord
 from tuner.report.table import shown
 from tuner.space import Beta, Dimension, Interval, Space, is_fixed
 
-_COMMANDS = ("ga", "tpe", "random", "auto")
+# The searches with a function of their own, and the options of `tune` that it shares.
+_OWN_FUNCTIONS = {
+    "analyze": ("data", "descriptor", "per_class", "svm", "seed", "split_seed"),
+}
 _GA_FLAGS = {
     "population_size": "population",
     "max_generations": "generations",
@@ -61,8 +64,10 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         "search_seed": None if settings.search_seed == settings.seed else settings.search_seed,
         "split_seed": settings.split_seed or None,
         "evaluate": None if record.test_digest else False,
+        "svm": False if record.data.fingerprint.get("use of --no-svm") == "True" else None,
     }
-    return {name: value for name, value in options.items() if value is not None}
+    taken = _OWN_FUNCTIONS.get(settings.search, options)
+    return {name: options[name] for name in taken if options.get(name) is not None}
 
 
 def _arguments(options: dict[str, Any]) -> Iterator[str]:
@@ -91,7 +96,9 @@ def _call(record: StudyRecord, options: dict[str, Any], named: bool) -> str:
         given["descriptor"] = "descriptor"
     dataset = "images, labels" if record.data.dataset is None else repr(record.data.dataset)
     keywords = ", ".join(f"{name}={text}" for name, text in given.items())
-    return f"tuner.tune({dataset}, search={record.settings.search!r}, {keywords})"
+    if (search := record.settings.search) in _OWN_FUNCTIONS:
+        return f"tuner.{search}({dataset}, {keywords})"
+    return f"tuner.tune({dataset}, search={search!r}, {keywords})"
 
 
 def rerun(record: StudyRecord, default: Space | None, named: bool) -> tuple[str, str]:
@@ -100,7 +107,7 @@ def rerun(record: StudyRecord, default: Space | None, named: bool) -> tuple[str,
     `default` is the descriptor's own space, if known. `named` says whether its name finds it.
     """
     options, search = _options(record, default), record.settings.search
-    if named and record.data.dataset is not None and search in _COMMANDS:
+    if named and record.data.dataset is not None and search != "grid":
         words = _arguments({"dataset": record.data.dataset, **options})
         return "This command repeats the study:", shlex.join(["tuner", search, *words])
     needs = ["the same images, labels and split"] * (record.data.dataset is None)
