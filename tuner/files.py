@@ -1,7 +1,7 @@
 """Reads text whatever saved it, and writes a file whole or not at all."""
 
-import re
 import math
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

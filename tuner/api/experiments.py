@@ -99,7 +99,7 @@ def _check(step: Step, dataset: Dataset | None) -> None:
 
 
 def _shown(evaluation: Evaluation, minimum: bool, asked: Mapping[str, float]) -> dict[str, float]:
-    shown = {}
+    shown: dict[str, float] = {}
     for task in evaluation.tasks:
         shown |= {name: score for name, score in task.splits.items() if name in asked}
         if len(evaluation.tasks) + len(evaluation.missing_tasks) > 1 or task.name in asked:
