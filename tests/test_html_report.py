@@ -179,11 +179,11 @@ def test_moved_data_is_asked_for_and_then_found(folder):
 
 
 def test_changed_images_are_never_shown_as_the_studys(folder):
-    record = tune(folder, "--q", 4)
-    save(folder / record["data"]["tuning_set"][0], noise("other"))
+    name = tune(folder, "--q", 4)["data"]["tuning_set"][0]
+    save(folder / name, noise("other"))
     page = report()
     assert list(page.plots) == FROM_THE_RECORD
-    assert re.search("changed since the study|is not the study's", page.text("parameters"))
+    assert f"changed since the study: {name}." in page.text("parameters")
     assert "left out" in page.text("confusions")
 
 
@@ -210,7 +210,7 @@ def test_a_plugin_is_run_only_when_it_is_named(folder):
     without, page = report(), report("s", "--plugin", "own.py")
     assert "add --plugin" in without.text("parameters")
     assert list(page.plots) == ["fitness", "parameters"] and "$g$" in page.plots["parameters"]
-    assert "no coding maps" in page.text("coding-maps")
+    assert all("no coding maps" in each.text("coding-maps") for each in (without, page))
     for number, command in enumerate((without.command, page.command)):
         run(*shlex.split(command)[1:], "--study", number)
         assert trials(str(number)) == trials("s")

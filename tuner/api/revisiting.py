@@ -104,7 +104,10 @@ def revisit(
     findings = Findings()
     if record.params is None or record.settings.search == "analyze":
         return findings
-    with _attempt(findings, *["parameters"] * bool(record.space.free), "coding-maps"):
+    sections = ["parameters"] if record.space.free else []
+    if "descriptor's code" not in record.data.fingerprint:  # a user's own has no coding maps
+        sections.append("coding-maps")
+    with _attempt(findings, *sections):
         if isinstance(dataset, TunerError):
             raise dataset
         if isinstance(descriptor, TunerError):

@@ -132,10 +132,10 @@ def _search(record: StudyRecord) -> Iterator[str]:
     if not record.space.free:
         yield "With no free parameter, there was no search."
         return
-    done = f"{_counted(record.evaluations, 'evaluation')} ({record.distinct:,} distinct)"
+    done = f"{_counted(record.evaluations, 'evaluation')} of {_counted(record.distinct, 'distinct point')}"
     if settings.search == "ga" and record.history:
         done = f"{_counted(len(record.history) - 1, 'generation')} and {done}"
-    ending = f"stopped after {done}: {record.stop_reason}"
+    ending = f"stopped after {done} ({record.stop_reason})"
     if not record.finished:
         ending = f"is unfinished after {done}, so these results are provisional"
     yield f"It was maximised by {_algorithm(record)}. The search {ending}."

@@ -78,6 +78,7 @@ def _draw_profile(axes: Axes, profile: Profile) -> None:
         labels = [plot_text(brief(value), 14) for value in profile.values]
         slanted = len("".join(labels)) > 20
         axes.set_xticks(x, labels, rotation=35 * slanted, ha="right" if slanted else "center")
+        axes.set_xlim(-0.5, count - 0.5)
     middles = np.sqrt(x[1:] * x[:-1]) if log else (x[1:] + x[:-1]) / 2
     edges = [x[0] - listed / 2, *middles, x[-1] + listed / 2]
     for run in profile.ties():
