@@ -10,8 +10,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
-    """Keeps every test away from the user's own store and data."""
+    """Keeps every test away from the user's own store, cache and data."""
     monkeypatch.setenv("TUNER_STORAGE", str(tmp_path / "default.db"))
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "tuner-cache"))
     monkeypatch.setenv("TUNER_DATA", str(tmp_path / "tuner-data"))
 
 

@@ -13,6 +13,7 @@ from tuner.kernels.lanes import LANES
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.scoring.distances import pair_distances, triangle_size
+from tuner.scoring.shelf import Shelf
 from tuner.space import Space
 
 BUDGET = 2**30  # bytes of distances
@@ -48,8 +49,9 @@ class BlockCache:
         workers: Workers,
         progress: Progress = silent,
         budget: int = BUDGET,
+        shelf: Shelf | None = None,
     ) -> None:
-        self._workers, self._progress = workers, progress
+        self._workers, self._progress, self._shelf = workers, progress, shelf
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
@@ -70,9 +72,8 @@ class BlockCache:
         keys: list[Key] = []
         for block in blocks:
             axes = [space[name].values or () for name in block.record.parameters]
-            if math.prod(map(len, axes)) <= 2 * expected_points and not isinstance(
-                block, FunctionBlock
-            ):
+            sweeps = not isinstance(block, FunctionBlock)
+            if sweeps and math.prod(map(len, axes)) <= 2 * expected_points:
                 keys += [(block, setting) for setting in itertools.product(*axes)]
         if len(keys) <= self.capacity:
             self._expected = keys
@@ -108,9 +109,12 @@ class BlockCache:
 
     def _fetch(self, keys: list[Key]) -> None:
         missing: dict[Block, list[Setting]] = {}
-        for key in keys:
+        for key in keys:  # first, so that none of them is dropped to make room for another
             if key in self._starts:
                 self._starts[key] = self._starts.pop(key)
+        for key in [key for key in keys if key not in self._starts]:
+            if self._shelf and (triangle := self._shelf.get(*key)) is not None:
+                self._keep(key, triangle)
             else:
                 missing.setdefault(key[0], []).append(key[1])
         tasks = [
@@ -122,13 +126,18 @@ class BlockCache:
         for done, (block, settings) in enumerate(tasks):
             self._progress("Describing the tuning set", done, len(tasks))
             for setting, triangle in zip(settings, next(results), strict=True):
-                full = len(self._starts) == self.capacity
-                start = self._starts.pop(next(iter(self._starts))) if full else next(self._free)
-                self.pool[start : start + self._size] = triangle
-                self._starts[block, setting] = start
+                self._keep((block, setting), triangle)
+                if self._shelf:
+                    self._shelf.put(block, setting, triangle)
         if tasks:
             next(results, None)
             self._progress("Describing the tuning set", len(tasks), len(tasks))
+
+    def _keep(self, key: Key, triangle: np.ndarray) -> None:
+        full = len(self._starts) == self.capacity
+        start = self._starts.pop(next(iter(self._starts))) if full else next(self._free)
+        self.pool[start : start + self._size] = triangle
+        self._starts[key] = start
 
     def _shares(self, block: Block, settings: list[Setting], workers: int) -> list[list[Setting]]:
         """Tasks of about equal cost. Settings with the same beta stay together, to share it."""

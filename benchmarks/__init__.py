@@ -1,0 +1,1 @@
+"""Measurements for docs/benchmarks.md. Run them all with `python -m benchmarks`."""
