@@ -71,7 +71,8 @@ def features(
     )(None)  # fmt: skip
     samples = _unlabelled(images)
     with Workers(jobs) as workers, announcing(progress):
-        _refuse_unusable(candidate.descriptor.min_side, [samples], workers, progress)
+        faults, _ = _inspect(samples, candidate.descriptor.min_side, workers, progress)
+        _refuse(faults)
         layout, rows = _describe(samples, candidate, workers, progress)
         count, length = layout.shape
         if write is None or output is None:
@@ -107,7 +108,9 @@ def predict(
     queries = _unlabelled(images)
     with Workers(jobs) as workers, announcing(progress):
         gallery = open_gallery(record, dataset, labels, data, workers, progress)
-        _refuse_unusable(chosen.min_side, [queries, gallery.samples], workers, progress)
+        faults, _ = _inspect(queries, chosen.min_side, workers, progress)
+        gallery_faults, marked = _inspect(gallery.samples, chosen.min_side, workers, progress)
+        _refuse([*faults, *(f"{fault} (in the gallery)" for fault in gallery_faults)])
         samples, known = [*gallery.samples, *queries], len(gallery.samples)
         split = Split("new images", tuple(range(known)), tuple(range(known, len(samples))))
         terms = chosen.terms(params)
@@ -117,7 +120,7 @@ def predict(
         params=params,
         origin=origin,
         dataset=gallery.name,
-        synthetic=gallery.synthetic,
+        synthetic=gallery.synthetic or marked,
         gallery_images=known,
         predictions=tuple(
             # Rounding can leave the distance between equal images just under zero.
@@ -161,14 +164,15 @@ def _unlabelled(images: Images) -> list[Sample]:
     return [Sample(source, label="", group=source.name) for source in sources]
 
 
-def _refuse_unusable(
-    min_side: int, sets: Iterable[Sequence[Sample]], workers: Workers, progress: Progress
-) -> None:
-    """Each set is inspected apart, since a name is unique only in its own."""
-    faults = []
-    for samples, place in zip(sets, ("", " (in the gallery)"), strict=False):
-        facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=False)
-        faults += [fault + place for fault in image_faults(samples, facts, min_side)]
+def _inspect(
+    samples: Sequence[Sample], min_side: int, workers: Workers, progress: Progress
+) -> tuple[list[str], bool]:
+    """The images' faults, and whether any is marked as synthetic."""
+    facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=False)
+    return image_faults(samples, facts, min_side), any(fact.synthetic for fact in facts.values())
+
+
+def _refuse(faults: Sequence[str]) -> None:
     if faults:
         raise DataError(bullets("These images cannot be used:", faults))
 

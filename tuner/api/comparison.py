@@ -1,8 +1,9 @@
 """Measures several descriptors and studies on the same held-out images."""
 
+import sys
+import time
 from collections.abc import Iterable, Sequence
 from statistics import fmean, median
-from time import perf_counter
 
 from tuner.api.evaluation import (
     check_images,
@@ -27,6 +28,8 @@ from tuner.scoring.views import read_views
 
 TABLE_2 = ("eclmp", "cilmp", *BASELINES)
 TIMED_SAMPLES = 9
+# CPU time ignores a machine's other work, but Windows counts it only in steps of 16 ms.
+_clock = time.perf_counter if sys.platform == "win32" else time.process_time
 _OUR_SETTINGS = (
     "CILMP, LCC and the other baselines have this program's settings, "
     "so their rows do not reproduce published figures."
@@ -94,13 +97,13 @@ def _costs(
         [view] = read_views([sample])
         runs.append([_cost(candidate, view) for candidate in candidates])
         progress("Timing the descriptors", done, len(timed))
-    return [(own[0][0], median(time for _, time in own)) for own in zip(*runs, strict=True)]
+    return [(own[0][0], median(seconds for _, seconds in own)) for own in zip(*runs, strict=True)]
 
 
 def _cost(candidate: Candidate, view: View) -> tuple[int, float]:
     descriptor, params, _ = candidate
     views = [view if descriptor.whole_images else View.whole(next(view.crops()), view.name)]
     terms = descriptor.terms(params)
-    start = perf_counter()
+    start = _clock()
     length = sum(block.describe(views, [setting])[0].width for block, setting, _ in terms)
-    return length, perf_counter() - start
+    return length, _clock() - start

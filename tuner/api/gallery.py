@@ -24,8 +24,8 @@ from tuner.scoring.held_out import all_splits
 class Gallery(NamedTuple):
     name: str
     samples: list[Sample]
-    synthetic: bool
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    synthetic: bool = False  # files may also say so themselves
 
 
 def open_gallery(
@@ -43,17 +43,16 @@ def open_gallery(
         if labels is None and (path := locate(source, data)[0]) not in NAMED:
             name, entries, notes = read_entries(Path(path), needs_test=False)
             if not own or any(entry.split for entry in entries):
-                synthetic = own and record.data.synthetic
-                return Gallery(name, _training(name, entries), synthetic, tuple(notes))
+                return Gallery(name, _training(name, entries), tuple(notes))
     elif source is not None and labels is not None and not isinstance(source, Dataset):
-        return Gallery("arrays", _training("arrays", array_entries(source, labels)), False, ())
+        return Gallery("arrays", _training("arrays", array_entries(source, labels)))
 
     loaded = open_for_studies([record], dataset, labels, data, None, workers, progress)
     trained = sorted({index for split in all_splits(loaded) for index in split.train})
     changed = own and not layout_digests(loaded).items() <= record.data.fingerprint.items()
     note = f"The dataset has changed since '{record.study}' was tuned, so its split may differ."
     samples = [loaded.samples[index] for index in trained]
-    return Gallery(loaded.name, samples, loaded.synthetic, (note,) * changed)
+    return Gallery(loaded.name, samples, (note,) * changed, loaded.synthetic)
 
 
 def _training(name: str, entries: list[Entry]) -> list[Sample]:

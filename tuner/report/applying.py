@@ -1,7 +1,7 @@
 """What comes of using a descriptor on new images: feature files, and predicted labels."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from io import TextIOWrapper
 from os import PathLike
 from pathlib import Path

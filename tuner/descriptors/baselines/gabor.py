@@ -43,7 +43,7 @@ def _spectra(channels: np.ndarray, real: type[np.floating]) -> np.ndarray:
 def _magnitudes(channels: np.ndarray, orientations: int) -> Iterator[np.ndarray]:
     """(channels, H, W) for each frequency and, within it, each orientation."""
     spectra = _spectra(channels, np.float32)
-    downs, acrosses = (np.vstack(f, dtype=np.float32) for f in _bank(channels, orientations))
+    downs, acrosses = (np.concatenate(f, dtype=np.float32) for f in _bank(channels, orientations))
     for down, across in zip(downs, acrosses, strict=True):
         yield np.abs(fft.ifft2(spectra * np.outer(down, across), overwrite_x=True))
 
@@ -78,7 +78,9 @@ def opponent_gabor(channels: np.ndarray) -> np.ndarray:
     def mean_products(i: int, j: int, ms: np.ndarray, ns: np.ndarray) -> np.ndarray:
         """Of channel i's responses at frequencies `ms` with channel j's at `ns`."""
         power = (spectra[i] * spectra[j].conj()).real.copy()
-        return ((down[ms] * down[ns]) @ power * across[ms] * across[ns]).sum(axis=2)
+        # Not a matrix product, for which BLAS would start threads of its own.
+        columns = np.einsum("foy,yx->fox", down[ms] * down[ns], power)
+        return (columns * across[ms] * across[ns]).sum(axis=2)
 
     scales = np.arange(len(FREQUENCIES))
     energies = np.sqrt([mean_products(i, i, scales, scales) for i in range(len(channels))])

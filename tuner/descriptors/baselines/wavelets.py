@@ -5,6 +5,7 @@ are mirrored.
 """
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 
 import numpy as np
 from scipy.ndimage import convolve1d
@@ -38,11 +39,12 @@ def _later_split(signal: np.ndarray) -> Bands:
 
     def tree(taps: np.ndarray, phase: int) -> np.ndarray:
         starts = 2 * reach + phase - 2 * np.arange(reach)
-        return sum(
+        terms = (
             tap * padded[:, start : start + height : 4]
             for tap, start in zip(taps, starts, strict=True)
             if tap
         )
+        return reduce(np.add, terms)
 
     low = np.stack([tree(SHIFT_LOW[::-1], 0), tree(SHIFT_LOW, 1)], axis=2)
     high = np.stack([tree(SHIFT_HIGH, 1), tree(SHIFT_HIGH[::-1], 0)], axis=2)

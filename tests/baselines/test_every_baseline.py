@@ -1,0 +1,63 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tuner
+from tests.textures import texture
+from tuner.descriptors.baselines import BASELINES
+from tuner.descriptors.model import View
+
+LENGTHS = {
+    "lcc": 499, "oclbp": 1458, "lbp-lab": 729, "lbp-l": 243, "lbp-i1i2i3": 729, "lbp-rgb": 729,
+    "gabor-rgb": 144, "gabor-l": 48, "granulometry": 78, "gabor-opponent": 252, "dtcwt-rgb": 144,
+    "gist-rgb": 1536, "hist-hv": 512, "hist-chromaticity": 768, "hist-rgb": 768,
+    "chromaticity-moments": 10, "dtcwt-l": 48, "hog": 81, "hist-l": 256, "cooccurrence-rgb": 15,
+    "cooccurrence-l": 5,
+}  # fmt: skip
+IMAGE = texture(0, (29, 34))
+
+every_baseline = pytest.mark.parametrize("name", BASELINES)
+
+
+def describe(name, image):
+    return tuner.features([image], descriptor=name, jobs=1).values[0]
+
+
+@every_baseline
+@pytest.mark.filterwarnings("error")
+def test_dull_and_tiny_images_give_finite_features_of_the_stated_length(name):
+    side = BASELINES[name]().min_side
+    flat = [np.full((15, 18, 3), value, np.uint8) for value in (0, 255, (200, 0, 0))]
+    deep = np.full((15, 18, 3), 12345, np.uint16)
+    for image in (*flat, deep, IMAGE[..., 0], IMAGE[:side, :side], IMAGE[:side], IMAGE[:8, :11]):
+        values = describe(name, image)
+        assert values.shape == (LENGTHS[name],)
+        assert np.isfinite(values).all()
+
+
+@every_baseline
+def test_the_same_pixels_at_16_bits_give_the_same_features(name):
+    np.testing.assert_allclose(describe(name, IMAGE * np.uint16(257)), describe(name, IMAGE))
+
+
+@every_baseline
+def test_a_region_is_described_as_its_crop_even_after_pickling(name):
+    descriptor = pickle.loads(pickle.dumps(BASELINES[name]()))
+    [found] = descriptor.features([View(IMAGE, np.array([(3, 5, 20, 17)], np.intp), "a")], {})
+    np.testing.assert_allclose(found, describe(name, IMAGE[3:23, 5:22]))
+    assert not np.allclose(found, describe(name, IMAGE))
+
+
+def test_listing_the_baselines_imports_nothing_slow():
+    code = "import sys, tuner.descriptors.baselines; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "scipy", "skimage"} & set(imported)
+
+
+@pytest.mark.parametrize(("dataset", "accuracy"), [("kth-tips2b", 67.99), ("usptex", 84.90)])
+def test_lcc_is_within_half_a_point_of_an_independent_reconstruction(real_data, dataset, accuracy):
+    found = tuner.evaluate(dataset, data=real_data, descriptor="lcc")
+    assert found.accuracy == pytest.approx(accuracy, abs=0.5)
