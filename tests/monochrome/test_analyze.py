@@ -112,7 +112,9 @@ def test_changed_pixels_are_noticed():
 @pytest.mark.filterwarnings("error")
 def test_flat_grey_images_give_notes_and_no_nan(tmp_path):
     images = [np.full((31, 31), level, np.uint8) for level in range(10, 14)]
-    record = tuner.analyze(images, ["a", "a", "b", "b"], plots=tmp_path / "plots", plot_format="svg")
+    record = tuner.analyze(
+        images, ["a", "a", "b", "b"], plots=tmp_path / "plots", plot_format="svg"
+    )
     assert "conversions cannot differ" in " ".join(record.data.notes)
     assert "C is 1" in " ".join(record.data.notes)
     assert {each.ratio for each in record.analysis.combinations} == {0}

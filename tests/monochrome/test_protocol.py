@@ -13,13 +13,13 @@ def protocol_of(dataset, linked=(), **options):
     return patch_protocol(dataset, [Region(0, 0, 64, 64)] * len(dataset.samples), linked, **options)
 
 
-def unlit(each):
+def unlit(each, drawn=True):
     samples = tuple(
         Sample(DemoImage(f"{label}{i}", 0, 0, ""), label, f"{label}{i}")
         for label in "abc"
         for i in range(each)
     )
-    return Dataset("unlit", samples, (Task("", (Split("", (0, each), (1,)),)),))
+    return Dataset("unlit", samples, (Task("", (Split("", (0, each), (1,)),)),), drawn_split=drawn)
 
 
 def seen(protocol, side, field):
@@ -59,6 +59,12 @@ def test_without_lights_each_third_is_tested_once():
     for test in tests:
         assert Counter(protocol.patches[i].label for i in test) == dict.fromkeys("abc", 3 * 4)
     assert_no_surface_on_both_sides(protocol)
+
+
+def test_a_split_that_comes_with_the_data_is_kept():
+    protocol = protocol_of(unlit(9, drawn=False))
+    [each] = protocol.rounds
+    assert [seen(protocol, side, "group") for side in each.sides] == [{"a0", "b0"}, {"a1"}]
 
 
 @pytest.mark.parametrize("seed", range(5))

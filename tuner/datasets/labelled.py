@@ -71,6 +71,7 @@ def assemble(
             *_note("Identical images have different labels", mixed),
             *split_notes(samples, trains),
         ),
+        drawn_split=not entries[0].split,
         facts=facts,
     )
 

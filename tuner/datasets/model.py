@@ -75,5 +75,6 @@ class Dataset:
     missing_tasks: tuple[str, ...] = ()  # those that a partial copy cannot run
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
     complete: bool = True  # False for part of a named set: its figures are not the paper's
+    drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
     # By source name, where loading had to look at every image anyway.
     facts: Mapping[str, ImageFacts] | None = field(default=None, compare=False, repr=False)

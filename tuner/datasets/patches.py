@@ -66,17 +66,24 @@ def _usable(samples: Sequence[Sample], fold: Fold) -> bool:
     return len(fold.test) > 0 and len({samples[index].label for index in fold.train}) > 1
 
 
-def _across_conditions(dataset: Dataset) -> Iterator[tuple[str, Fold]]:
-    """Each of the dataset's training sides, against all that it is tested on under other lights."""
+def _own_rounds(dataset: Dataset) -> list[tuple[str, list[int], list[int]]]:
+    """Each training side of the dataset against all that tests it, under other lights if any.
+
+    There are none where the split is only a draw and no light changes.
+    """
     samples = dataset.samples
     tests: dict[tuple[int, ...], set[int]] = defaultdict(set)
     for split in (split for task in dataset.tasks for split in task.splits):
         tests[split.train].update(split.test)
-    for train, tested in tests.items():
+    across, given = [], []
+    for number, (train, tested) in enumerate(tests.items(), 1):
+        given.append((f"the dataset's split {number}", list(train), list(tested)))
         lights = {samples[index].condition for index in train}
-        test = sorted(index for index in tested if samples[index].condition not in lights)
-        if _usable(samples, fold := Fold(np.array(train), np.array(test))):
-            yield f"train under {' and '.join(sorted(map(str, lights)))}", fold
+        if test := [index for index in tested if samples[index].condition not in lights]:
+            across.append(
+                (f"train under {' and '.join(sorted(map(str, lights)))}", list(train), test)
+            )
+    return across or ([] if dataset.drawn_split else given)
 
 
 def _drawn(samples: Sequence[Sample], owners: list[int], per_class: int, seed: int) -> list[int]:
@@ -100,7 +107,7 @@ def patch_protocol(
     seed: int = 0,
     split_seed: int = 0,
 ) -> Protocol:
-    """Cuts up each sample's extent. Rounds go across conditions if they can, or else by thirds."""
+    """Cuts up each sample's extent. The rounds are the dataset's own, or else go by thirds."""
     samples = dataset.samples
     cut = {extent: tiles(extent) for extent in set(extents)}
     owners = [index for index, extent in enumerate(extents) for _ in cut[extent]]
@@ -111,7 +118,7 @@ def patch_protocol(
 
     sides = [
         (name, Fold(*(np.flatnonzero(np.isin(owner_of, side)) for side in fold)))
-        for name, fold in _across_conditions(dataset)
+        for name, *fold in _own_rounds(dataset)
     ] or [
         (f"test on third {number}", fold)
         for number, fold in enumerate(_thirds(patches, np.arange(len(kept)), linked, split_seed), 1)

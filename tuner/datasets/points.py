@@ -73,7 +73,9 @@ def load_points(
         notes.append(f"Patches moved inwards from a frame's edge: {moved} of {len(points)}.")
     tasks = (Task("classification", splits),)
     synthetic = any(fact.synthetic for fact in facts.values())
-    return Dataset("tasmania", samples, tasks, synthetic, notes=tuple(notes), facts=facts)
+    return Dataset(
+        "tasmania", samples, tasks, synthetic, notes=tuple(notes), drawn_split=True, facts=facts
+    )
 
 
 def _find_table(files: Iterable[tuple[str, str]]) -> Table | None:

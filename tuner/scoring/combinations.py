@@ -17,7 +17,7 @@ from tuner.scoring.laplacian import block_sums, class_numbers, laplacian_score, 
 from tuner.space import Params
 
 MAX_VALUES = 2**27  # patches times features; the SVM holds a few copies at eight bytes each
-_VALUES_AT_ONCE = 2**25
+_VALUES_AT_ONCE = 2**24
 _MEASURES = ("f1", "precision", "recall")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, get_index_dtype
 
 from tuner.datasets.model import Sample
 from tuner.descriptors.model import Block, Descriptor, Setting, View
@@ -41,11 +41,15 @@ class BlockSums(NamedTuple):
 def unit_rows(vectors: Vectors) -> csr_array:
     """Each row at unit Euclidean norm. Blocks are scaled apart, which makes their scores add."""
     whole = Vectors.join([vectors])
-    values, ends = whole.values.astype(np.float64), np.append(whole.starts, whole.stops[-1])
-    rows = csr_array((values, whole.bins, ends), (len(whole), whole.width))
-    norms = np.sqrt(rows.power(2).sum(axis=1))
+    ends = np.append(whole.starts, whole.stops[-1]).astype(get_index_dtype(maxval=len(whole.bins)))
+    rows = csr_array((whole.values.astype(np.float64), whole.bins, ends), (len(whole), whole.width))
+    norms = np.sqrt(_squared(rows) @ np.ones(whole.width))
     rows.data /= np.repeat(np.where(norms, norms, 1), np.diff(ends))
     return rows
+
+
+def _squared(rows: csr_array) -> csr_array:
+    return csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape)  # shares the indices
 
 
 def class_numbers(samples: Sequence[Sample]) -> np.ndarray:
@@ -56,8 +60,9 @@ def block_sums(rows: csr_array, labels: np.ndarray) -> BlockSums:
     """`labels` number the rows' classes from 0, with no gap."""
     sizes, count = np.bincount(labels), len(labels)
     classes, shares = len(sizes), 1 / sizes[labels]
-    means = csr_array((shares, (labels, np.arange(count)))) @ rows
-    squares, squared_means = rows.power(2), means.power(2)
+    places = np.array([labels, np.arange(count)], rows.indices.dtype)  # or SciPy widens the rows'
+    means = csr_array((shares, tuple(places))) @ rows
+    squares, squared_means = _squared(rows), _squared(means)
     total, between = squares.sum(axis=0), squared_means.sum(axis=0)
     variance = total / count - (sizes @ means / count) ** 2
     intra = 2 * (total - sizes @ squared_means)
