@@ -73,9 +73,12 @@ def subbands(channels: np.ndarray) -> Iterator[np.ndarray]:
 
 def dtcwt(channels: np.ndarray) -> np.ndarray:
     """(channels, scales, 6, 2): the mean and deviation of each subband's magnitude."""
-    magnitudes = map(np.abs, subbands(channels))
-    statistics = [(m.mean(axis=(2, 3)), m.std(axis=(2, 3))) for m in magnitudes]
-    return np.array(statistics).transpose(2, 0, 3, 1)
+    statistics = [
+        np.stack([sizes.mean(axis=(1, 2)), sizes.std(axis=(1, 2))], axis=1)
+        for channel in channels  # one at a time, since the subbands take many times its memory
+        for [sizes] in map(np.abs, subbands(channel[None]))
+    ]
+    return np.reshape(statistics, (len(channels), SCALES, -1, 2))
 
 
 DTCWT_L = measured(dtcwt, luminance)
