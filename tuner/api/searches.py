@@ -1,24 +1,37 @@
 """The searches and fitnesses that settings name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tuner.datasets.model import Sample
 from tuner.descriptors.model import Descriptor, View
 from tuner.errors import unknown
 from tuner.parallel import Workers
 from tuner.progress import Progress
-from tuner.records import GaOptions, Settings, StudyRecord
+from tuner.records import BlockRecord, GaOptions, Settings, StudyRecord
 from tuner.scoring.cache import BlockCache
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness, NeighbourFitness
 from tuner.search.protocol import Search
 from tuner.space import Space
 
-SEARCHES = ("ga", "tpe", "random", "grid")
+SEARCHES = ("ga", "tpe", "random", "grid", "auto")
 OBJECTIVES = (*NEIGHBOUR_OBJECTIVES, "laplacian")
 DEFAULT_TRIALS = {"tpe": 400, "random": 2000}
 
 
-def make_search(settings: Settings, space: Space, trials: int | None) -> Search:
+class Defaults(NamedTuple):
+    descriptor: str
+    objective: str
+    per_class: int | None
+
+
+PAPER_DEFAULTS = Defaults("eclmp", "accuracy", 2)
+AUTO_DEFAULTS = Defaults("wide", "separation", None)
+
+
+def make_search(
+    settings: Settings, space: Space, trials: int | None, blocks: Sequence[BlockRecord]
+) -> Search:
     seed = settings.search_seed
     match settings.search:
         case "ga":
@@ -37,6 +50,10 @@ def make_search(settings: Settings, space: Space, trials: int | None) -> Search:
             from tuner.search.grid import GridSearch
 
             return GridSearch(space)
+        case "auto":
+            from tuner.search.coordinate import CoordinateSearch
+
+            return CoordinateSearch(space, seed, blocks)
     raise unknown("search", settings.search, SEARCHES)
 
 
@@ -59,3 +76,15 @@ def make_fitness(
     return NeighbourFitness(
         descriptor, cache, samples, settings.objective, settings.across_conditions
     )
+
+
+def contributions(record: StudyRecord, fitness: Callable[[], Fitness]) -> dict[str, float]:
+    """Per kept block that has a weight, the score that is lost when it alone is dropped."""
+    params, score = record.params or {}, record.tuning_score or 0
+    without = {
+        b.name: params | {b.weight: 0} for b in record.blocks if b.weight and params[b.weight]
+    }
+    if not without or record.settings.objective not in NEIGHBOUR_OBJECTIVES:
+        return {}
+    scores = fitness()(list(without.values()))
+    return {name: score - left.value for name, left in zip(without, scores, strict=True)}

@@ -2,16 +2,25 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
 
+from tuner.api.drawing import draw, least_per_class
 from tuner.api.evaluation import untuned_candidate
-from tuner.api.searches import DEFAULT_TRIALS, OBJECTIVES, make_fitness, make_search
+from tuner.api.searches import (
+    AUTO_DEFAULTS,
+    DEFAULT_TRIALS,
+    OBJECTIVES,
+    PAPER_DEFAULTS,
+    contributions,
+    make_fitness,
+    make_search,
+)
 from tuner.api.sources import DatasetLike, Location, open_dataset
 from tuner.datasets.model import Dataset
 from tuner.datasets.survey import layout_digests, survey
-from tuner.datasets.tuning_set import draw_tuning_set
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.model import Descriptor
 from tuner.errors import TunerError, unknown
@@ -36,9 +45,9 @@ def tune(
     search: str = "ga",
     descriptor: str | Descriptor | None = None,
     plugin: Location = None,
-    objective: str = "accuracy",
-    per_class: int = 2,
-    across_conditions: bool = False,
+    objective: str | None = None,
+    per_class: int | None = None,
+    across_conditions: bool | None = None,
     q: int | None = None,
     fixed: Mapping[str, Any] | None = None,
     ranges: Mapping[str, Sequence[float]] | None = None,
@@ -63,8 +72,15 @@ def tune(
     `dataset` is a name, the path of a folder or manifest, or arrays of images with their `labels`.
     The other arguments are the command line's options. `on_tuned` is given the record once the
     search has ended, before the held-out evaluation.
+
+    The defaults are the paper's: ECLMP's accuracy on two images per class, whatever their
+    conditions. Those of search="auto" are the wide descriptor's separation on every training image
+    that fits in memory, across conditions if there are any.
     """
-    chosen = find_descriptor(descriptor, plugin)
+    usual = AUTO_DEFAULTS if search == "auto" else PAPER_DEFAULTS
+    chosen = find_descriptor(descriptor or (None if plugin else usual.descriptor), plugin)
+    objective = usual.objective if objective is None else objective
+    per_class = usual.per_class if per_class is None else whole_number("per_class", per_class, 2)
     fixed = {**(fixed or {}), **({} if q is None else {"q": q})}
     space = chosen.space.adjusted(fixed=fixed, ranges=ranges, continuous=continuous)
     if objective not in OBJECTIVES:
@@ -82,22 +98,24 @@ def tune(
         search=search,
         descriptor=chosen.name,
         objective=objective,
-        per_class=whole_number("per_class", per_class, 2),
+        per_class=per_class,
         seed=checked_seed(seed),
         search_seed=checked_seed(seed if search_seed is None else search_seed),
         split_seed=whole_number("split_seed", split_seed, 0),
         across_conditions=bool(across_conditions),
         ga=(ga or GaOptions()) if search == "ga" else None,
     )
-    searcher = make_search(settings, space, trials)
+    blocks = tuple(block.record for block in chosen.blocks)
+    searcher = make_search(settings, space, trials, blocks)
 
     with Workers(jobs, scheduler) as workers, announcing(progress):
         loaded, described = open_dataset(dataset, labels, data, split_seed, workers, progress)
         # Whatever is wrong with the images or the classes is listed now, together.
         everything = range(len(loaded.samples)) if evaluate else ()
-        found = survey(loaded, everything, chosen.min_side, workers, progress, per_class=per_class)
-        drawn = draw_tuning_set(loaded, per_class, settings.seed)
-        check_size(len(drawn), len(chosen.blocks))
+        least = least_per_class(settings)
+        found = survey(loaded, everything, chosen.min_side, workers, progress, per_class=least)
+        drawn, settings = draw(loaded, settings, len(blocks), across_conditions)
+        check_size(len(drawn), len(blocks))
         if not found.whole:
             survey(loaded, drawn, chosen.min_side, workers, progress)
         samples = [loaded.samples[index] for index in drawn]
@@ -107,7 +125,7 @@ def tune(
             study="",
             settings=settings,
             space=space,
-            blocks=tuple(block.record for block in chosen.blocks),
+            blocks=blocks,
             data=replace(
                 described,
                 tuning_set=tuple(sample.name for sample in samples),
@@ -123,12 +141,14 @@ def tune(
         )
         with open_study(draft, study, storage) as running:
             expected = searcher.expected_points
-            running.search(
-                searcher,
-                lambda: make_fitness(draft, chosen, samples, views, expected, workers, progress),
-                time_limit,
-                progress,
+            fitness = cache(
+                lambda: make_fitness(draft, chosen, samples, views, expected, workers, progress)
             )
+            running.search(searcher, fitness, time_limit, progress)
+            unexplained = running.record.finished and not running.record.contributions
+            if unexplained and (lost := contributions(running.record, fitness)):
+                running.update(contributions=lost)
+            fitness.cache_clear()
             views.clear()
             if on_tuned:
                 on_tuned(running.record)

@@ -9,6 +9,7 @@ from tuner.cli.options import (
     dataset_options,
     descriptor_options,
     json_option,
+    plugin_option,
     stacked,
     storage_option,
     worker_options,
@@ -16,9 +17,8 @@ from tuner.cli.options import (
 from tuner.cli.output import print_json, print_tables, progress_display
 from tuner.records import GaOptions, StudyRecord
 
-space_options = stacked(
-    descriptor_options,
-    click.option("--q", type=int, metavar="N", help="Fix Q, instead of searching 8 to 256."),
+range_options = stacked(
+    click.option("--q", type=int, metavar="N", help="Fix Q, instead of searching for it."),
     click.option(
         "--fix", "fixed", multiple=True, metavar="NAME=VALUE", callback=parsing.assignments,
         help="Fix a parameter. May be repeated.",
@@ -28,16 +28,19 @@ space_options = stacked(
         help="Give a parameter another range. May be repeated.",
     ),
     click.option("--continuous", is_flag=True, help="Search any beta, not twelve a decade."),
+)  # fmt: skip
+_ACROSS = "Match a tuning image only with those under another condition and in another group."
+space_options = stacked(
+    descriptor_options,
+    range_options,
     click.option(
         "--per-class", type=int, metavar="N", help="Tuning images of each class. Default: 2."
     ),
     click.option(
-        "--objective", metavar="NAME", help="accuracy (the default), margin or laplacian."
+        "--objective", metavar="NAME",
+        help="accuracy (the default), margin, separation or laplacian.",
     ),
-    click.option(
-        "--across-conditions", is_flag=True,
-        help="Match a tuning image only with those under another condition and in another group.",
-    ),
+    click.option("--across-conditions", is_flag=True, help=_ACROSS),
 )  # fmt: skip
 study_options = stacked(
     click.option("--seed", type=int, metavar="N", help="Draws the tuning set. Default: 0."),
@@ -152,3 +155,29 @@ def random(**options: Any) -> None:
     Example: tuner random --dataset demo --trials 500
     """
     run_study("random", **options)
+
+
+@click.command()
+@dataset_options
+@click.option("--descriptor", metavar="NAME", help="Default: wide, or the plugin's.")
+@plugin_option
+@range_options
+@click.option(
+    "--per-class", type=int, metavar="N",
+    help="The most tuning images of a class. Default: all that fit in memory.",
+)  # fmt: skip
+@click.option("--objective", metavar="NAME", help="separation (the default), margin or accuracy.")
+@click.option(
+    "--across-conditions/--no-across-conditions", default=None,
+    help=f"{_ACROSS} Default: if the data has them.",
+)  # fmt: skip
+@study_options
+def auto(**options: Any) -> None:
+    """Find the most accurate descriptor, with no settings.
+
+    It chooses and weights the wide descriptor's blocks on the training images, then gives their
+    held-out accuracy beside ECLMP's.
+
+    Example: tuner auto --dataset ~/my-textures
+    """
+    run_study("auto", **options)

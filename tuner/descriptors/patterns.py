@@ -11,6 +11,7 @@ from tuner.descriptors.model import Setting, View
 from tuner.descriptors.planes import Plane
 from tuner.descriptors.rings import Ring
 from tuner.descriptors.vectors import Vectors
+from tuner.kernels.compiling import read_only
 from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
 from tuner.kernels.lanes import LANES
@@ -84,9 +85,7 @@ class PatternBlock:
 
     def _source(self, image: np.ndarray) -> np.ndarray:
         derive = self.plane.derive
-        source = np.ascontiguousarray(derive(image)[..., None] if derive else image).view()
-        source.flags.writeable = False  # or numba would compile for both kinds
-        return source
+        return read_only(np.ascontiguousarray(derive(image)[..., None] if derive else image))
 
     def coding_map(self, image: np.ndarray, setting: Setting) -> np.ndarray:
         """Each interior pixel's bin: the histograms of regions with one such pixel."""

@@ -72,6 +72,13 @@ def zeros(size: int, dtype: Any) -> Any:
     return array
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view for a kernel, which numba would otherwise compile for both kinds of array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 @contextmanager
 def announcing(progress: Progress) -> Iterator[None]:
     """Reports any compilation inside the block as a stage of its own."""

@@ -121,6 +121,11 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def root(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _llvm(builder, "sqrt", a), a)
+
+
+@intrinsic
 def magnitude(_: Any, a: Any) -> Any:
     return _lanewise(lambda builder, a: _llvm(builder, "fabs", a), a)
 

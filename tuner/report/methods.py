@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from os.path import commonprefix
 
 from tuner.datasets.points import PATCH
 from tuner.records import Evaluation, GaOptions, StudyRecord
@@ -9,20 +10,27 @@ from tuner.report.profiles import brief
 from tuner.report.rerun import ends
 from tuner.report.table import shown
 from tuner.report.wording import tuning_score
-from tuner.scoring.fitness import MARGIN_SCALE
+from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
 from tuner.scoring.held_out import RESAMPLES
 from tuner.search.ga.evolution import Evolution
 from tuner.space import BETA_STEPS, Beta, Choice, Dimension, is_fixed
 
 _DESCRIPTORS = {
     "eclmp": "the extended color local mapped pattern (ECLMP; Negri et al., 2018)",
+    "wide": "the wide descriptor of tuner",
     "cilmp": "the color intensity local mapped pattern (CILMP)",
 }
+_MOST_NAMED = 8  # blocks or parameters, before a sentence counts them instead
+_NEAREST = (
+    "where s and o are the L1 distances from an image to the nearest other image of its own and "
+    "of another class"
+)
 _OBJECTIVES = {
     "accuracy": "the leave-one-out accuracy of a nearest-neighbour classifier with the L1 "
     "distance (a tie between the right class and a wrong one counted as wrong)",
-    "margin": f"the mean margin tanh((o - s) / (o + s) / {MARGIN_SCALE}), where s and o are the L1 "
-    "distances from an image to the nearest other image of its own and of another class",
+    "margin": f"the mean margin tanh((o - s) / (o + s) / {MARGIN_SCALE}), {_NEAREST}",
+    "separation": f"the mean of tanh(g / (sd(g) + {LEAST_SPREAD})) for g = (o - s) / (o + s), "
+    f"{_NEAREST}",
     "laplacian": "the ratio of the features' mean inter-class to their mean intra-class Laplacian "
     "score",
 }
@@ -30,7 +38,7 @@ _SEARCHES = {
     "tpe": "Optuna's multivariate tree-structured Parzen estimator",
     "random": "random search",
     "grid": "a grid search",
-    "auto": "coordinate search",
+    "auto": "a coordinate search from the middle of every range",
 }
 
 
@@ -45,12 +53,18 @@ def _counted(count: int, one: str, many: str = "") -> str:
 
 def _descriptor(record: StudyRecord) -> str:
     name = record.settings.descriptor
-    rings = defaultdict(list)
+    kinds = defaultdict(list)
     for block in record.blocks:
         if block.configuration:
-            rings[block.information.lower()].append(block.configuration)
-    blocks = "; ".join(f"{kind} {_listed(members)}" for kind, members in rings.items())
-    made = f", in {_counted(len(record.blocks), 'block')}: {blocks}" if blocks else ""
+            kinds[block.information].append(block.configuration)
+    blocks = "; ".join(
+        f"{kind[:1].lower()}{kind[1:]} {_listed(members)}"
+        if len(record.blocks) <= _MOST_NAMED
+        else f"{len(members)} of the kind '{kind.lower()}'"
+        for kind, members in kinds.items()
+    )
+    noun = "weighted block" if any(block.weight for block in record.blocks) else "block"
+    made = f", in {_counted(len(record.blocks), noun)}: {blocks}" if blocks else ""
     if name == "eclmp":
         made = made.replace(":", " of P samples on two circles, written (P, r_out, r_in):", 1)
     return (
@@ -71,7 +85,8 @@ def _tuning_set(record: StudyRecord) -> str:
     data, settings = record.data, record.settings
     drawn = "every training image"
     if settings.per_class is not None:
-        drawn = f"{settings.per_class} per class, drawn with seed {settings.seed}"
+        most = "at most " * (settings.search == "auto")
+        drawn = f"{most}{settings.per_class} per class, drawn with seed {settings.seed}"
     return (
         f"The parameters were tuned on {len(data.tuning_set):,} of {_source(record)}: "
         f"{drawn}, from those that no split tests."
@@ -89,12 +104,18 @@ def _extent(dimension: Dimension) -> str:
     return f"continuously {span}{' on a logarithmic scale' * dimension.log}"
 
 
+def _named(names: list[str]) -> str:
+    prefix = commonprefix(names)  # noqa: RUF071
+    many = len(names) > _MOST_NAMED // 2 and prefix.endswith("_")
+    return f"{len(names)} parameters named {prefix}*" if many else _listed(names)
+
+
 def _space(record: StudyRecord) -> Iterator[str]:
     alike = defaultdict(list)
     for dimension in record.space.free:
         alike[_extent(dimension)].append(dimension.name)
     if alike:
-        ranges = (f"{_listed(names)} {extent}" for extent, names in alike.items())
+        ranges = (f"{_named(names)} {extent}" for extent, names in alike.items())
         yield f"We varied {'; '.join(ranges)}."
     fixed = [f"{d.name} at {shown(d.decode(0))}" for d in record.space.dimensions if is_fixed(d)]
     if fixed:
@@ -106,7 +127,7 @@ def _algorithm(record: StudyRecord) -> str:
     seed = f"seed {settings.search_seed}"
     if settings.search != "ga":
         name = _SEARCHES[settings.search]
-        return f"{name} ({seed})" if settings.search in ("tpe", "random") else name
+        return f"{name} ({seed})" if settings.search != "grid" else name
     options = settings.ga or GaOptions()
     run = Evolution(len(record.space.free), 0, options, (0, 1))  # it knows MATLAB's defaults
     limit = "" if options.fitness_limit is None else f"fitness limit {options.fitness_limit:g}, "
@@ -132,7 +153,8 @@ def _search(record: StudyRecord) -> Iterator[str]:
     if not record.space.free:
         yield "With no free parameter, there was no search."
         return
-    done = f"{_counted(record.evaluations, 'evaluation')} of {_counted(record.distinct, 'distinct point')}"
+    points = _counted(record.distinct, "distinct point")
+    done = f"{_counted(record.evaluations, 'evaluation')} of {points}"
     if settings.search == "ga" and record.history:
         done = f"{_counted(len(record.history) - 1, 'generation')} and {done}"
     ending = f"stopped after {done} ({record.stop_reason})"
@@ -146,14 +168,20 @@ def _winner(record: StudyRecord) -> Iterator[str]:
         return
     score = shown(tuning_score(record)) + " %" * (record.settings.objective == "accuracy")
     if record.tied > 1:
-        rule = "with the best margin" if record.settings.objective == "accuracy" else "found first"
+        rule = (
+            "with the best margin"
+            if record.settings.objective in ("accuracy", "separation")
+            else "found first"
+        )
         yield f"Of the {record.tied:,} trials tied at the best fitness, we kept the one {rule}."
     free = record.space.free
-    if 0 < len(free) <= 8:
+    if 0 < len(free) <= _MOST_NAMED:
         values = _listed(f"{d.name} = {shown(record.params[d.name])}" for d in free)
         yield f"The chosen values, {values}, have a fitness of {score}."
     else:
-        yield f"The parameters in the table have a fitness of {score}."
+        kept = [b for b in record.blocks if not b.weight or record.params[b.weight]]
+        keep = f"keep {len(kept)} of the blocks and " * (len(kept) < len(record.blocks))
+        yield f"The tabulated values {keep}have a fitness of {score}."
 
 
 def _between(interval: tuple[float, float] | None) -> str:

@@ -56,7 +56,8 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         **_space_options(record.space, default),
         "objective": settings.objective,
         "per_class": settings.per_class,
-        "across_conditions": settings.across_conditions or None,
+        "across_conditions": settings.across_conditions
+        or (False if settings.search == "auto" else None),
         "ga": {k: v for k, v in asdict(settings.ga or GaOptions()).items() if v != usual[k]}
         or None,
         "trials": record.trials,

@@ -15,8 +15,9 @@ from tuner.scoring.cache import BlockCache
 from tuner.scoring.distances import TIE
 from tuner.space import Params
 
-NEIGHBOUR_OBJECTIVES = ("accuracy", "margin")
+NEIGHBOUR_OBJECTIVES = ("accuracy", "margin", "separation")
 MARGIN_SCALE = 0.15
+LEAST_SPREAD = 0.01  # separation is the margin with the gaps' own spread, plus this, as its scale
 
 
 class Score(NamedTuple):
@@ -72,7 +73,7 @@ def count_unmatched(samples: Sequence[Sample], across_conditions: bool) -> int:
 
 
 class NeighbourFitness:
-    """Scores by `objective`, and gives the other of accuracy and margin as a detail."""
+    """Scores by `objective`, and gives accuracy and margin, if they are not it, as details."""
 
     def __init__(
         self,
@@ -98,5 +99,7 @@ class NeighbourFitness:
                     "accuracy": 100 * int((same < other * (1 - TIE)).sum()) / len(same),
                     "margin": float(np.tanh(gaps / MARGIN_SCALE).sum() / len(same)),
                 }
+                if self._objective == "separation":
+                    found["separation"] = float(np.tanh(gaps / (gaps.std() + LEAST_SPREAD)).mean())
                 scores.append(Score(found.pop(self._objective), found))
         return scores
