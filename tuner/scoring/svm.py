@@ -99,10 +99,11 @@ def check_rounds(
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
+        shared = workers.share(blocks), labels
         folds = [fold for each in rounds for fold in each.folds]
-        scores = iter(list(workers.map(_validate, folds, blocks, labels)))
+        scores = iter(list(workers.map(_validate, folds, *shared)))
         tasks = []
         for each in rounds:
             own = list(islice(scores, len(each.folds)))
             tasks.append((each.sides, COSTS[np.sum(own, axis=0).argmax()] if own else DEFAULT_COST))
-        return list(workers.map(_check, tasks, blocks, labels))
+        return list(workers.map(_check, tasks, *shared))
