@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from tuner import __version__
+from tuner.datasets.wording import some
 from tuner.errors import StoreError
-from tuner.records import StudyRecord
+from tuner.records import DataRecord, StudyRecord
 
 _LIBRARIES = ("numpy", "numba", "deap", "optuna", "pillow", "imagecodecs")
 
@@ -22,7 +23,7 @@ def current_versions() -> dict[str, str]:
 
 
 def default_name(draft: StudyRecord, existing: Iterable[str]) -> str:
-    """Ends in a digest of the settings and the data, which finds the study if its folder is renamed."""
+    """Ends in a digest of the settings and the data, which survives a renamed folder."""
     identity = (draft.settings, draft.space, draft.data.fingerprint)
     digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()[:8]
     ending = f"-{draft.settings.search}-{digest}"
@@ -47,13 +48,23 @@ def _changes(stored: StudyRecord, draft: StudyRecord) -> Iterator[str]:
     if stored.space != draft.space:
         moved = [d.name for d in draft.space.dimensions if d not in stored.space.dimensions]
         yield f"the search space ({', '.join(moved or stored.space.names)})"
-    known = stored.data.fingerprint
-    parts = [part for part, digest in draft.data.fingerprint.items() if known.get(part) != digest]
-    if stored.data.tuning_set != draft.data.tuning_set and "tuning pixels" in parts and changed:
-        parts.remove("tuning pixels")  # They are other images because the settings are others.
+    data = list(_data_changes(stored.data, draft.data, bool(changed)))
+    yield from data
+    if draft.test_digest and stored.test_digest not in (None, draft.test_digest) and not data:
+        yield "the pixels of the images that it is evaluated on"
+
+
+def _data_changes(stored: DataRecord, draft: DataRecord, other_settings: bool) -> Iterator[str]:
+    parts = [p for p, digest in draft.fingerprint.items() if stored.fingerprint.get(p) != digest]
+    known = dict(zip(stored.tuning_set, stored.tuning_digests, strict=True))
+    drawn = zip(draft.tuning_set, draft.tuning_digests, strict=True)
+    if edited := [name for name, digest in drawn if known.get(name, digest) != digest]:
+        yield f"the pixels of {some(edited)}"
+        parts = [part for part in parts if not part.endswith("pixels")]
+    elif stored.tuning_set != draft.tuning_set and (other_settings or len(parts) > 1):
+        # The draw differs because something else does.
+        parts = [part for part in parts if part != "tuning pixels"]
     yield from (f"the {part}" for part in parts)
-    if draft.test_digest and stored.test_digest not in (None, draft.test_digest) and not parts:
-        yield "the pixels of the images that it was evaluated on"
 
 
 def check_unchanged(stored: StudyRecord, draft: StudyRecord) -> None:
