@@ -119,6 +119,18 @@ def test_the_command_on_the_page_repeats_the_study(folder, command):
     assert again == first | {"study": again["study"]}
 
 
+def test_a_wide_study_shows_its_wrapped_blocks_and_is_repeated(tmp_path):
+    for label, number in product("abc", range(6)):
+        save(tmp_path / "large" / label / f"{number}.png", noise((label, number), 48, 48))
+    record = run_json("auto", "--dataset", "large", "--no-evaluate", "--study", "s")
+    page = report()
+    assert f"transform = {record['params']['transform']}" in page.plots["parameters"]
+    assert "Joint histogram" in page.plots["coding-maps"]
+    assert "every training image" in page.text("methods")
+    run(*shlex.split(page.command)[1:], "--study", "again")
+    assert trials("again") == trials("s")
+
+
 def test_a_monochrome_study_has_its_own_page_and_command(tmp_path):
     for label, number in product("ab", range(4)):
         save(tmp_path / "large" / label / f"{number}.png", noise((label, number), 31, 62))

@@ -1,21 +1,26 @@
 """What a descriptor's pattern blocks make of one image."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from tuner.descriptors.conversions import convert, normalize
+from tuner.descriptors.histograms import Transformed
 from tuner.descriptors.model import Block, Descriptor, Setting, View
 from tuner.descriptors.monochrome import MonochromeBlock
 from tuner.descriptors.patterns import EclmpBlock, LmpBlock
-from tuner.records import BlockRecord, StudyRecord
+from tuner.descriptors.rings import Ring
+from tuner.records import StudyRecord
 
 _SIDE = 200  # the most pixels across a map that a page can still show one by one
+_MOST_BLOCKS = 6
 
 
 class Coding(NamedTuple):
-    block: BlockRecord
+    name: str
+    ring: Ring
     beta: float
     bins: np.ndarray  # (H, W): each pixel's place in the flattened histogram
     histogram: np.ndarray  # of unit sum: (Q, Q) by code_c and code_r, or (levels,)
@@ -31,18 +36,18 @@ def _coding(block: Block, setting: Setting, image: np.ndarray) -> Iterator[Codin
         beta, q, width = block.coding(setting)
         bins = block.coding_map(image, setting)
         shares = np.bincount(bins.ravel(), minlength=width) / bins.size
-        yield Coding(block.record, beta, bins, shares.reshape(q, -1).squeeze())
-    elif inner := getattr(block, "inner", None):  # a wrapper's own parameters come last
-        if isinstance(block, MonochromeBlock):
-            conversion, normalization = map(str, setting[-2:])
-            [(image, _, _)] = normalize(
-                convert(image, conversion), View.whole(image), normalization
-            )
-        yield from _coding(inner, setting[: len(inner.record.parameters)], image)
+        yield Coding(block.record.name, block.ring, beta, bins, shares.reshape(q, -1).squeeze())
+    elif isinstance(block, Transformed):
+        yield from _coding(block.block, setting[:-1], image)
+    elif isinstance(block, MonochromeBlock):
+        grey = convert(image, str(setting[-2]))
+        [view] = normalize(grey, View.whole(image), str(setting[-1]))
+        yield from _coding(block.inner, setting[:-2], view.image)
 
 
 def code_image(record: StudyRecord, descriptor: Descriptor, image: np.ndarray) -> list[Coding]:
-    """A coding for each kept block that maps patterns, the most useful block first."""
+    """The codings of the kept blocks that map patterns: a few at most, the most useful first."""
     terms = descriptor.terms(record.params or {})
     terms.sort(key=lambda term: -record.contributions.get(term.block.record.name, 0))
-    return [coding for block, setting, _ in terms for coding in _coding(block, setting, image)]
+    codings = (coding for block, setting, _ in terms for coding in _coding(block, setting, image))
+    return list(islice(codings, _MOST_BLOCKS))

@@ -60,7 +60,7 @@ def _descriptor(record: StudyRecord) -> str:
     blocks = "; ".join(
         f"{kind[:1].lower()}{kind[1:]} {_listed(members)}"
         if len(record.blocks) <= _MOST_NAMED
-        else f"{len(members)} of the kind '{kind.lower()}'"
+        else f"{kind.lower()} ({len(members)})"
         for kind, members in kinds.items()
     )
     noun = "weighted block" if any(block.weight for block in record.blocks) else "block"

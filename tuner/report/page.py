@@ -64,8 +64,10 @@ def _parameters(record: StudyRecord, profiles: Sequence[Profile]) -> Section:
         "a shaded range scores the same as the chosen one, so the tuning score cannot tell them "
         "apart. Moving two parameters at once may break the tie."
     )
-    figure = plots.profile_plot(record, profiles)
-    return Section("parameters", text, figure, [tie_table(record, profiles)])
+    figure, table = plots.profile_plot(record, profiles), tie_table(record, profiles)
+    if len(profiles) > 12:
+        return Section("parameters", text, figure, folded=table)
+    return Section("parameters", text, figure, [table])
 
 
 def _held_out(record: StudyRecord, pairs: Sequence[pictures.Pair]) -> Iterator[Section]:
@@ -115,7 +117,7 @@ def _coding_maps(record: StudyRecord, findings: Findings) -> Section:
     text = (
         f"What the chosen parameters make of {image.width} x {image.height} pixels at the centre "
         f"of the tuning image {name}, as in Figures 3 and 5 of the ECLMP paper. Codes run from "
-        "black to white, and the histograms of the maps are the features."
+        "black to white, and the features come from the maps' histograms."
     )
     return Section("coding-maps", text, pictures.coding_figure(record, image, findings.codings))
 

@@ -87,7 +87,7 @@ def coding_figure(record: StudyRecord, image: Image.Image, codings: Sequence[Cod
         joint = coding.histogram.ndim == 2
         places = (0, 1, 2, 3) if joint else (0, 1, slice(2, 4))
         first, *row = (figure.add_subplot(cells[number, place]) for place in places)
-        title = f"{plot_text(coding.block.name, 24)} {plot_text(coding.block.configuration, 20)}"
+        title = f"{coding.name} {coding.ring}"
         title += f"\nβ = {coding.beta:.6g}" + f", Q = {len(coding.histogram)}" * joint
         _show(first, image, title)
         if joint:

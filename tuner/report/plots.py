@@ -89,18 +89,22 @@ def _draw_profile(axes: Axes, profile: Profile) -> None:
     axes.plot(x, profile.scores, line + "o" * listed, color=BLUE, ms=4, lw=1.3)
     axes.plot(x[profile.chosen], profile.best, "o", color=RED, mec="white", ms=7, label="chosen")
     chosen = plot_text(brief(profile.values[profile.chosen]), 12)
-    axes.set_title(f"{plot_text(dimension.name, 28)} = {chosen}", size=9)
+    axes.set_title(f"{plot_text(dimension.name, 30)} = {chosen}", size=9)
 
 
 def profile_plot(record: StudyRecord, profiles: Sequence[Profile]) -> Figure:
-    columns = 2 if len(profiles) == 4 else min(len(profiles), 3)
+    columns = 2 if len(profiles) == 4 else min(len(profiles), 3 if len(profiles) <= 12 else 4)
     rows = math.ceil(len(profiles) / columns)
-    height = 0.9 + rows * (2.2 if rows < 3 else 1.8)
+    height = 0.9 + rows * (2.2 if rows < 3 else 1.35)
     figure = titled_figure(record, "Score along each parameter", height)
     for number, profile in enumerate(profiles, 1):
         # A common scale shows which parameters matter.
         axes = figure.add_subplot(rows, columns, number, sharey=next(iter(figure.axes), None))
         _draw_profile(axes, profile)
+        axes.tick_params(labelleft=(number - 1) % columns == 0)
+        if columns == 4:
+            axes.title.set_fontsize(7)
+            axes.tick_params(labelsize=7)
     figure.supylabel(_score_label(record))
     _legend(figure)
     return figure

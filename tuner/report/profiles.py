@@ -102,4 +102,4 @@ def tie_table(record: StudyRecord, profiles: Sequence[Profile]) -> Table:
     if hidden := len(record.space.free) - len(profiles):
         notes.append(f"Not shown: the parameters of dropped blocks ({hidden}).")
     columns = ("Parameter", "Chosen", "Ties with the best", "Values tied", "Lowest", "Highest")
-    return Table("", columns, rows, notes=notes)
+    return Table("Every parameter", columns, rows, notes=notes)

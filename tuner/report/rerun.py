@@ -83,7 +83,7 @@ def _arguments(options: dict[str, Any]) -> Iterator[str]:
             for key, (low, high) in value.items():
                 yield from ("--range", f"{key}={shown(low)}:{shown(high)}")
         elif isinstance(value, bool):
-            yield flag if value else f"--no-{name}"
+            yield flag if value else f"--no-{flag[2:]}"
         else:
             yield from (flag, str(value))
 
