@@ -74,6 +74,8 @@ services:
       - --no-nanny
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
+    environment:
+      OPENBLAS_NUM_THREADS: "1" # sums in the order of a local run
     volumes: [*kernels]
     restart: on-failure
     deploy: { replicas: 2 }

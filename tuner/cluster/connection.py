@@ -24,6 +24,7 @@ WORKER_SECONDS = 30  # to wait while there is none; Dask restarts one in a few s
 ATTEMPTS = 3
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}")
 _VERSION = (resolve_name, "tuner:__version__")  # a call that can be sent where tuner is missing
+_LOGGERS = ("distributed", "distributed.client", "tornado.application", "asyncio")
 _GO_ON = "Finished trials are stored, and the same command goes on."
 
 
@@ -37,9 +38,9 @@ class Cluster:
         self._checked: set[str] = set()
         with ExitStack() as stack:
             # Dask would log what the errors here explain, and warn of every task with images.
-            logger = logging.getLogger("distributed")
-            stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL + 1)
+            for logger in map(logging.getLogger, _LOGGERS):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL + 1)
             stack.enter_context(
                 dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
             )
@@ -73,10 +74,10 @@ class Cluster:
                         f"The workers of {self._address} lost the same task {ATTEMPTS} times. "
                         f"Their logs say why; they may be short of memory. {_GO_ON}"
                     ) from error
-            except (ImportError, pickle.PicklingError) as error:
+            except ImportError as error:
                 raise TunerError(
-                    f"The workers of {self._address} cannot be given this work: {error}. They need "
-                    "every module that a descriptor imports, and its data must be picklable."
+                    f"The workers of {self._address} cannot run this work: {error}. Install on "
+                    "them every module that the descriptor imports."
                 ) from error
 
     def _start(

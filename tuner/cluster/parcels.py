@@ -9,6 +9,7 @@ import cloudpickle
 from distributed import Client, Future, get_worker
 
 from tuner.cluster.backend import WorkLost
+from tuner.errors import TunerError
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -21,7 +22,13 @@ class _Pickler(cloudpickle.Pickler):
 
 def pack(value: object) -> bytes:
     with io.BytesIO() as file:
-        _Pickler(file).dump(value)
+        try:
+            _Pickler(file).dump(value)
+        except (TypeError, pickle.PicklingError) as error:
+            raise TunerError(
+                f"The work cannot be sent to a cluster: {error}. Have the descriptor make such "
+                "objects inside its function, or leave out --scheduler."
+            ) from error
         return file.getvalue()
 
 
