@@ -1,6 +1,7 @@
 """How kernels are compiled, and cached between runs."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 from tuner.progress import Progress
 
@@ -19,8 +20,20 @@ _SOURCES = hashlib.sha256(
 ).hexdigest()
 
 
+class _Places(CompileResultCacheImpl):
+    """For a user with no home, numba would make a folder called ~ in the working folder."""
+
+    _locator_classes = tuple(
+        locator
+        for locator in CompileResultCacheImpl._locator_classes
+        if "UserWide" not in locator.__name__ or os.path.expanduser("~") != "~"  # noqa: PTH111
+    )
+
+
 class _PackageCache(FunctionCache):
     """numba's cache sees edits to a kernel's own file only, not to the helpers that it calls."""
+
+    _impl_class = _Places
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return (*super()._index_key(sig, codegen), _SOURCES)
