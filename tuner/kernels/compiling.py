@@ -23,11 +23,11 @@ _SOURCES = hashlib.sha256(
 class _Places(CompileResultCacheImpl):
     """For a user with no home, numba would make a folder called ~ in the working folder."""
 
-    _locator_classes = tuple(
+    _locator_classes = [  # noqa: RUF012
         locator
         for locator in CompileResultCacheImpl._locator_classes
         if "UserWide" not in locator.__name__ or os.path.expanduser("~") != "~"  # noqa: PTH111
-    )
+    ]
 
 
 class _PackageCache(FunctionCache):
