@@ -26,25 +26,30 @@ def affordable_per_class(dataset: Dataset, most_images: int) -> int | None:
 def draw_crossed(dataset: Dataset, per_class: int | None, seed: int) -> tuple[int, ...]:
     """At most `per_class` training samples of each class, ascending.
 
-    A class's draw grows as a cube of a few conditions, a few groups and a few samples of each such
-    pair. So nearly every sample has matches in both other conditions and other groups, and the
-    tiles or points come from few files.
+    A class's draw crosses some conditions, the same for every class, with fewer groups. So nearly
+    every sample has matches under each other condition in other groups, and the tiles or points
+    come from few files.
     """
     classes = defaultdict(list)
+    order: dict[str | None, int] = {}
     for index in shuffled(training_samples(dataset), "tuning set", seed):
         classes[dataset.samples[index].label].append(index)
+        order.setdefault(dataset.samples[index].condition, len(order))
     drawn = []
     for members in classes.values():
-        conditions: dict[str | None, int] = {}
+        present = sorted(
+            {dataset.samples[index].condition for index in members}, key=order.__getitem__
+        )
+        conditions = {condition: rank for rank, condition in enumerate(present)}
         groups: dict[str, int] = {}
         repeats: Counter[tuple[int, int]] = Counter()
         shells = {}
         for index in members:
             sample = dataset.samples[index]
-            condition = conditions.setdefault(sample.condition, len(conditions))
+            condition = conditions[sample.condition]
             group = groups.setdefault(sample.group, len(groups))
             repeat = repeats[condition, group]
-            shells[index] = max(condition, group, repeat), repeat, abs(condition - group)
+            shells[index] = max(condition, group**2, repeat**2), repeat, abs(condition - group)
             repeats[condition, group] += 1
         drawn += sorted(members, key=shells.__getitem__)[:per_class]
     return tuple(sorted(drawn))

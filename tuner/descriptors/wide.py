@@ -55,7 +55,6 @@ _PATTERNS = (
 _HISTOGRAMS = {
     "rgb": (colours.RGB, (6, 10, 16)),
     "chromaticity": (colours.CHROMATICITY, (16, 32, 64)),
-    "relative_rgb": (colours.RELATIVE, (8, 16, 24)),
     "grey_world": (colours.GREY_WORLD, (8, 16, 24)),
 }
 

@@ -5,9 +5,8 @@ import numpy as np
 from tuner.kernels.compiling import kernel
 from tuner.kernels.lanes import at
 
-# What R, G and B are divided by: a constant, their sum at the pixel, the image's mean over all
-# three, or each one's own mean.
-RGB, CHROMATICITY, RELATIVE, GREY_WORLD = range(4)
+# What R, G and B are divided by: a constant, their sum at the pixel, or each one's own mean.
+RGB, CHROMATICITY, GREY_WORLD = range(3)
 _BRIGHTEST = 2.5  # times the mean: where the last bin ends
 
 
@@ -15,14 +14,12 @@ _BRIGHTEST = 2.5  # times the mean: where the last bin ends
 def colour_counts(image: np.ndarray, space: int, bins: int, counts: np.ndarray) -> None:
     """Adds each pixel to one of bins^3 `counts`. Chromaticity has two axes, and uses bins^2."""
     red = green = blue = 256.0
-    if space >= RELATIVE:
+    if space == GREY_WORLD:
         red = green = blue = 0.0
         for pixel in range(0, image.size, 3):
             red += at(image, pixel)
             green += at(image, pixel + 1)
             blue += at(image, pixel + 2)
-        if space == RELATIVE:
-            red = green = blue = (red + green + blue) / 3
         area = image.size // 3
         red, green = _BRIGHTEST * (red / area + 1), _BRIGHTEST * (green / area + 1)
         blue = _BRIGHTEST * (blue / area + 1)

@@ -13,18 +13,21 @@ def nearest_distances(
     """For each point and image, the distances to the nearest of its class and of another.
 
     Point p sums the triangles at `starts[p]` in `pool`, times `weights[p]`. `tags` is float32
-    (4, images + LANES): index, class, condition and group. Only images that differ in both of the
-    last two may match. `out` is (points, 2, images), and inf where there is no match.
+    (5, images + LANES): index, class, condition, group and gallery. Only images that differ in both
+    condition and group may match. `out` is (points, 2, galleries, images): the nearest in each
+    gallery, and inf where there is no match.
     """
-    pitch = tags.shape[1]
-    images = pitch - LANES
-    same, other = scratch(pitch + LANES, np.float32), scratch(pitch + LANES, np.float32)
+    pitch, galleries = tags.shape[1], out.shape[2]
+    images, size = pitch - LANES, galleries * pitch
+    same, other = scratch(size + LANES, np.float32), scratch(size + LANES, np.float32)
+    line = scratch(2 * pitch, np.float32)
     for point in range(len(starts)):
-        for column in range(0, pitch, LANES):
+        for column in range(0, size, LANES):
             store(same, column, np.inf)
             store(other, column, np.inf)
         for row in range(1, images):
             row_same = row_other = splat(np.inf)
+            own = int(tags[4, row]) * pitch
             for column in range(0, row, LANES):
                 distance = splat(0)
                 for term in range(point * starts.shape[1], (point + 1) * starts.shape[1]):
@@ -40,8 +43,19 @@ def nearest_distances(
                     where(differs, distance, np.inf),
                 )
                 row_same, row_other = lesser(row_same, to_same), lesser(row_other, to_other)
-                store(same, column, lesser(load(same, column), to_same))
-                store(other, column, lesser(load(other, column), to_other))
-            same[row], other[row] = least(row_same), least(row_other)
-        for column in range(images):
-            out[point, 0, column], out[point, 1, column] = same[column], other[column]
+                store(same, own + column, lesser(load(same, own + column), to_same))
+                store(other, own + column, lesser(load(other, own + column), to_other))
+                if galleries > 1:
+                    store(line, column, to_same)
+                    store(line, pitch + column, to_other)
+            if galleries == 1:
+                same[row], other[row] = least(row_same), least(row_other)
+                continue
+            for column in range(row):
+                slot = np.uintp(int(at(tags, 4 * pitch + column)) * pitch + row)
+                same[slot] = min(same[slot], at(line, column))
+                other[slot] = min(other[slot], at(line, pitch + column))
+        for gallery in range(galleries):
+            for column in range(images):
+                out[point, 0, gallery, column] = same[gallery * pitch + column]
+                out[point, 1, gallery, column] = other[gallery * pitch + column]

@@ -36,6 +36,8 @@ def block_columns(record: StudyRecord) -> dict[str, dict[str, str]]:
                 dimension = record.space[name]
                 if isinstance(dimension, Beta | Levels):
                     own.setdefault("Beta" if isinstance(dimension, Beta) else "Bins", name)
+                elif name.endswith(f"_{block.name}"):
+                    own[name.removesuffix(f"_{block.name}").capitalize()] = name
         if block.weight:
             own["Weight"] = block.weight
     return columns

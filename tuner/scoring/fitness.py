@@ -17,7 +17,8 @@ from tuner.space import Params
 
 NEIGHBOUR_OBJECTIVES = ("accuracy", "margin", "separation")
 MARGIN_SCALE = 0.15
-LEAST_SPREAD = 0.01  # separation is the margin with the gaps' own spread, plus this, as its scale
+LEAST_SPREAD = 0.01
+_MOST_GALLERIES = 64  # further conditions share them
 
 
 class Score(NamedTuple):
@@ -72,6 +73,22 @@ def count_unmatched(samples: Sequence[Sample], across_conditions: bool) -> int:
     return int((~found).sum())
 
 
+def _gaps(same: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return (other - same) / np.maximum(other + same, 1e-300)
+
+
+def _separation(same: np.ndarray, other: np.ndarray) -> float:
+    """The margin on the scale of the gaps' own spread, from (galleries, images) distances.
+
+    That scale keeps the hard images in play however easy the set is. With a gallery for each
+    condition, a match under a similar light cannot hide a failure under a different one.
+    """
+    other = np.where(np.isinf(other), other.min(axis=0), other)  # a gallery of one class
+    found = np.isfinite(same)
+    gaps = _gaps(same[found], other[found])
+    return float(np.tanh(gaps / (gaps.std() + LEAST_SPREAD)).mean())
+
+
 class NeighbourFitness:
     """Scores by `objective`, and gives accuracy and margin, if they are not it, as details."""
 
@@ -85,21 +102,24 @@ class NeighbourFitness:
     ) -> None:
         self._descriptor, self._cache, self._objective = descriptor, cache, objective
         tags = match_tags(samples, across_conditions)
-        self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
         self._matched = matched(tags)
+        apart = across_conditions and objective == "separation"
+        galleries = _numbered(s.condition if apart else None for s in samples) % _MOST_GALLERIES
+        self._galleries, tags = galleries.max() + 1, np.vstack([tags, galleries])
+        self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
         scores = []
         for starts, weights in self._cache.locate([self._descriptor.terms(p) for p in points]):
-            nearest = np.empty((len(starts), 2, self._cache.images), np.float32)
+            nearest = np.empty((len(starts), 2, self._galleries, self._cache.images), np.float32)
             nearest_distances(self._cache.pool, starts, weights, self._tags, nearest)
-            for same, other in nearest[:, :, self._matched].astype(float):
-                gaps = (other - same) / np.maximum(other + same, 1e-300)
+            nearest = nearest[..., self._matched]
+            for point, (same, other) in enumerate(nearest.min(axis=2).astype(float)):
                 found = {
                     "accuracy": 100 * int((same < other * (1 - TIE)).sum()) / len(same),
-                    "margin": float(np.tanh(gaps / MARGIN_SCALE).sum() / len(same)),
+                    "margin": float(np.tanh(_gaps(same, other) / MARGIN_SCALE).sum() / len(same)),
                 }
                 if self._objective == "separation":
-                    found["separation"] = float(np.tanh(gaps / (gaps.std() + LEAST_SPREAD)).mean())
+                    found["separation"] = _separation(*nearest[point].astype(float))
                 scores.append(Score(found.pop(self._objective), found))
         return scores
