@@ -11,6 +11,8 @@ from tests.commands import run, run_json
 from tests.service.processes import records, trials
 from tests.textures import texture, write_folder
 from tuner.api import tuning
+from tuner.datasets.images import ArrayImage
+from tuner.datasets.model import Dataset, Sample, Split, Task
 
 GA = ("ga", "--q", 8, "--generations", 4)
 
@@ -112,6 +114,15 @@ def test_a_finished_study_evaluates_nothing_and_writes_nothing(folder, store, no
     for options in ((), ("--jobs", 1), ("--time-limit", 0), ("--no-evaluate",)):
         assert run_json(*GA, "--dataset", folder, *options) == first
     assert store.read_bytes() == before
+
+
+def test_a_run_that_reads_no_test_image_keeps_the_notes_on_them():
+    samples = [Sample(ArrayImage(texture(i % 7), str(i)), str(i % 2), str(i)) for i in range(8)]
+    task = Task("task", (Split("split", (0, 1, 2, 3), (4, 5, 6, 7)),))
+    dataset = Dataset("twins", tuple(samples), (task,))
+    first = tuning.tune(dataset, q=8, generations=1)
+    assert "both sides" in first.data.notes[0]
+    assert tuning.tune(dataset, q=8, generations=1, evaluate=False) == first
 
 
 def test_the_evaluation_can_be_added_later(folder, tmp_path):

@@ -25,6 +25,7 @@ from tests.service.processes import (
 )
 from tests.textures import labelled, write_folder
 from tuner.cluster import connection
+from tuner.cluster.backend import WorkLost
 from tuner.cluster.parcels import pack
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
@@ -168,19 +169,31 @@ def test_a_task_carries_only_its_own_rows():
     assert len(pack(page.take(np.array([7, 3])))) < page.nbytes / 100
 
 
-def test_another_version_on_a_worker_is_refused(cluster, folder):
+def test_a_task_that_is_always_lost_is_given_up(cluster):
+    def lose(_):
+        raise WorkLost
+
+    with Workers(scheduler=cluster.address) as workers, pytest.raises(TunerError, match="3 times"):
+        list(workers.map(lose, [0]))
+
+
+def test_another_version_is_refused(cluster, folder):
     def pretend(version):
         import tuner
 
         tuner.__version__ = version
 
+    def refusal(call, **where):
+        call(pretend, "0.0.1", **where)
+        try:
+            return run("ga", "--dataset", folder, "--scheduler", cluster.address, status=2).stderr
+        finally:
+            call(pretend, tuner.__version__, **where)
+
     address = min(cluster.client.nthreads())
-    cluster.client.run(pretend, "0.0.1", workers=[address])
-    try:
-        refusal = run("ga", "--dataset", folder, "--scheduler", cluster.address, status=2)
-    finally:
-        cluster.client.run(pretend, tuner.__version__)
-    assert f"{address} runs tuner 0.0.1, and this is tuner {tuner.__version__}" in refusal.stderr
+    versions = f"runs tuner 0.0.1, and this is tuner {tuner.__version__}"
+    assert f"The worker {address} {versions}" in refusal(cluster.client.run, workers=[address])
+    assert f"The scheduler {versions}" in refusal(cluster.client.run_on_scheduler)
 
 
 def test_no_workers_and_then_a_lost_scheduler(study, tmp_path, monkeypatch):

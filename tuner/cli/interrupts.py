@@ -16,8 +16,8 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # How long unwinding may take. The store loses nothing to an exit that cuts it short.
 GRACE_SECONDS = 1.5
 RETRY_SECONDS = 0.002
-# No exception is raised under these. SQLAlchemy would log it, or drop a connection half closed.
-SHELTERED = ("sqlalchemy.", __name__)
+# No exception is raised under these: it would be logged, or leave a connection or lock half made.
+SHELTERED = ("sqlalchemy.", "filelock.", __name__)
 CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[K\x1b[?25h"
 
 
