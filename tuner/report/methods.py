@@ -29,7 +29,7 @@ _OBJECTIVES = {
     "accuracy": "the leave-one-out accuracy of a nearest-neighbour classifier with the L1 "
     "distance (a tie between the right class and a wrong one counted as wrong)",
     "margin": f"the mean margin tanh((o - s) / (o + s) / {MARGIN_SCALE}), {_NEAREST}",
-    "separation": f"the mean of tanh(g / (sd(g) + {LEAST_SPREAD})) for g = (o - s) / (o + s), "
+    "separation": f"the mean of tanh((o - s) / (sd(o - s) + {LEAST_SPREAD} mean(o + s))), "
     f"{_NEAREST}",
     "laplacian": "the ratio of the features' mean inter-class to their mean intra-class Laplacian "
     "score",
@@ -147,6 +147,8 @@ def _search(record: StudyRecord) -> Iterator[str]:
             "; an image could match only those under another condition and from another group, "
             "where its data had more than one"
         )
+        if settings.objective == "separation":
+            fitness += ", and was scored against each of those conditions in turn"
     yield f"{fitness}."
     if record.unmatched:
         yield f"It left out {_counted(record.unmatched, 'image')} with no such match."

@@ -73,20 +73,16 @@ def count_unmatched(samples: Sequence[Sample], across_conditions: bool) -> int:
     return int((~found).sum())
 
 
-def _gaps(same: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return (other - same) / np.maximum(other + same, 1e-300)
-
-
 def _separation(same: np.ndarray, other: np.ndarray) -> float:
-    """The margin on the scale of the gaps' own spread, from (galleries, images) distances.
+    """The mean tanh of other - same, over its own spread, from (galleries, images) distances.
 
     That scale keeps the hard images in play however easy the set is. With a gallery for each
     condition, a match under a similar light cannot hide a failure under a different one.
     """
     other = np.where(np.isinf(other), other.min(axis=0), other)  # a gallery of one class
     found = np.isfinite(same)
-    gaps = _gaps(same[found], other[found])
-    return float(np.tanh(gaps / (gaps.std() + LEAST_SPREAD)).mean())
+    gaps, sums = other[found] - same[found], other[found] + same[found]
+    return float(np.tanh(gaps / max(gaps.std() + LEAST_SPREAD * sums.mean(), 1e-300)).mean())
 
 
 class NeighbourFitness:
@@ -115,9 +111,10 @@ class NeighbourFitness:
             nearest_distances(self._cache.pool, starts, weights, self._tags, nearest)
             nearest = nearest[..., self._matched]
             for point, (same, other) in enumerate(nearest.min(axis=2).astype(float)):
+                gaps = (other - same) / np.maximum(other + same, 1e-300)
                 found = {
                     "accuracy": 100 * int((same < other * (1 - TIE)).sum()) / len(same),
-                    "margin": float(np.tanh(_gaps(same, other) / MARGIN_SCALE).sum() / len(same)),
+                    "margin": float(np.tanh(gaps / MARGIN_SCALE).sum() / len(same)),
                 }
                 if self._objective == "separation":
                     found["separation"] = _separation(*nearest[point].astype(float))
