@@ -128,13 +128,24 @@ def test_a_signal_at_any_function_call_is_quiet_and_loses_nothing(folder, tmp_pa
     assert {0, 110} < counts <= {0, 50, 100, 110}
 
 
-def test_an_interrupt_that_a_callback_swallows_is_raised_again():
+@pytest.mark.parametrize(
+    "landing",
+    [
+        "gone = weakref.ref(set(), ctrl_c)",
+        "engine = create_engine('sqlite://'); event.listen(engine, 'reset', ctrl_c); "
+        "engine.connect().close()",
+    ],
+    ids=["in a weak reference's callback", "in SQLAlchemy's pool"],
+)
+def test_an_interrupt_in_an_awkward_place_unwinds_quietly(landing):
     program = (
         "import signal, time, weakref\n"
+        "from sqlalchemy import create_engine, event\n"
         "from tuner.cli.interrupts import interruptible\n"
+        "ctrl_c = lambda *_: signal.raise_signal(signal.SIGINT)\n"
         "with interruptible('Stopped.'):\n"
         " try:\n"
-        "  gone = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGINT))\n"
+        f"  {landing}\n"
         "  while True: time.sleep(0.01)\n"
         " finally: print('unwound', flush=True)"
     )
