@@ -4,11 +4,8 @@ Both sides describe one synthetic 200 x 200 image of 8 bits on one thread. Ours 
 scikit-image is handed the grey image. The scores are a whole `analyze(svm=False)` in a process of
 its own, on 32,400 synthetic patches with the longest features of the paper. Its peak includes the
 images (94 MB), Python and the libraries. That part needs Linux or macOS.
-
-    python benchmarks/lbp.py
 """
 
-import json
 import resource
 import sys
 import tempfile
@@ -79,7 +76,3 @@ def measure() -> dict[str, float]:
     speeds = speed(8, 1) | speed(24, 3)
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         return speeds | fresh.submit(laplacian_scores).result()
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

@@ -1,4 +1,4 @@
-"""`tuner ga` on the full-size synthetic stand-in for RawFooT, which takes 4 GB of temporary disk."""
+"""`tuner ga` on the full-size synthetic stand-in for RawFooT. It needs 4 GB of disk."""
 
 import tempfile
 from pathlib import Path

@@ -3,11 +3,8 @@
 Both store the same synthetic ECLMP-shaped trials, with two user attributes each, in a new file with
 a write-ahead log. Ours also replaces the study's record with every batch, and its time includes
 taking the lock and the closing checkpoint. Creating the tables is timed for neither.
-
-    python benchmarks/store.py
 """
 
-import json
 import sqlite3
 import tempfile
 import time
@@ -132,7 +129,3 @@ def measure() -> dict:
         "large_study_ms_per_trial": 1e3 * large,
         "large_study_read_s": reading,
     }
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

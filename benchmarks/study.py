@@ -1,4 +1,4 @@
-"""A whole USPtex study as a process, against 2,600 NumPy fitnesses shared perfectly by the cores."""
+"""A whole USPtex study as a process, against 2,600 NumPy fitnesses shared by the cores."""
 
 import tempfile
 

@@ -46,12 +46,12 @@ def test_printed_parameters_give_the_printed_scores(folder, search):
 @pytest.mark.parametrize("options", [{"generations": 6}, {"search": "tpe", "trials": 30}])
 def test_trials_do_not_depend_on_jobs_and_optuna_reads_them(folder, tmp_path, options):
     one, two = (
-        trials(tuner.tune(folder, jobs=jobs, study=f"jobs {jobs}", evaluate=False, **options))
-        for jobs in (1, 2)
+        trials(tuner.tune(folder, jobs=jobs, study="a", storage=storage, **options), storage)
+        for jobs, storage in [(1, tmp_path / "1.db"), (2, tmp_path / "2.db")]
     )
     assert one == two
     assert len({tuple(trial.params.values()) for trial in one}) == len(one) > 20
-    study = optuna.load_study(study_name="jobs 2", storage=f"sqlite:///{tmp_path}/default.db")
+    study = optuna.load_study(study_name="a", storage=f"sqlite:///{tmp_path}/2.db")
     assert [(t.params, t.value) for t in study.trials] == [(t.params, t.score) for t in one]
     assert study.direction == optuna.study.StudyDirection.MAXIMIZE
 
@@ -89,6 +89,24 @@ def test_no_held_out_figure_for_a_test_set_that_holds_tuning_images(folder):
     assert "was tuned on" in refused.stderr
     fresh = [texture(5000 + index) for index in range(8)]
     assert tuner.evaluate(fresh, ["a", "b"] * 4, study=record).test_images == 4
+
+
+def test_a_second_study_of_the_same_images_describes_none(folder, tmp_path):
+    def study(**options):
+        stages = set()
+        record = tuner.tune(
+            folder, progress=lambda stage, *_: stages.add(stage), **QUICK, **options
+        )
+        return trials(record, options.get("storage")), "Describing the tuning set" in stages
+
+    assert study()[1]
+    expected, described = study(search_seed=1, storage=tmp_path / "other.db")
+    assert described
+    assert study(search_seed=1) == (expected, False)
+    for index, file in enumerate((tmp_path / "tuner-cache").glob("*/*")):
+        content = file.read_bytes()
+        file.write_bytes(content[:-8] + bytes(8) if index % 2 else content[:index])
+    assert study(search_seed=1, study="after a crash") == (expected, True)
 
 
 def test_evaluation_can_be_added_later(folder):

@@ -11,8 +11,10 @@ from tuner.progress import Progress
 from tuner.records import BlockRecord, GaOptions, Settings, StudyRecord
 from tuner.scoring.cache import BlockCache
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness, NeighbourFitness
+from tuner.scoring.shelf import Shelf
 from tuner.search.protocol import Search
 from tuner.space import Space
+from tuner.study.store import Store
 
 SEARCHES = ("ga", "tpe", "random", "grid", "auto")
 OBJECTIVES = (*NEIGHBOUR_OBJECTIVES, "laplacian")
@@ -65,13 +67,19 @@ def make_fitness(
     expected_points: int,
     workers: Workers,
     progress: Progress,
+    store: Store | None = None,
 ) -> Fitness:
+    """The image work is shared with the other studies of the `store`, if one is given."""
     settings = record.settings
     if settings.objective == "laplacian":
         from tuner.scoring.laplacian import LaplacianFitness
 
         return LaplacianFitness(descriptor, record.space, samples, views, workers, progress)
-    cache = BlockCache(views, workers, progress)
+    shelf = None
+    # Continuous values never recur, and a user's function may change in ways that we cannot see.
+    if store and not descriptor.function and all(d.values for d in record.space.dimensions):
+        shelf = Shelf(f"{store.display} {descriptor.name}", views, fresh=not store.names())
+    cache = BlockCache(views, workers, progress, shelf=shelf)
     cache.expect(descriptor.blocks, record.space, expected_points)
     return NeighbourFitness(
         descriptor, cache, samples, settings.objective, settings.across_conditions

@@ -140,10 +140,8 @@ def tune(
             versions=current_versions(),
         )
         with open_study(draft, study, storage) as running:
-            expected = searcher.expected_points
-            fitness = cache(
-                lambda: make_fitness(draft, chosen, samples, views, expected, workers, progress)
-            )
+            what = (draft, chosen, samples, views, searcher.expected_points)
+            fitness = cache(lambda: make_fitness(*what, workers, progress, running.store))
             running.search(searcher, fitness, time_limit, progress)
             unexplained = running.record.finished and not running.record.contributions
             if unexplained and (lost := contributions(running.record, fitness)):

@@ -1,6 +1,8 @@
 """The `tuner` command: finds the subcommand, and turns errors and signals into exit statuses."""
 
 try:
+    import atexit
+    import gc
     import os
     import sys
     from importlib import import_module
@@ -74,6 +76,10 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Importing numba and SQLAlchemy makes many lasting objects, and collecting among them at the
+    # default rate, and again at exit, takes a tenth of a short study.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     farewell = "Stopped."
     if RESUMABLE.intersection(sys.argv[1:2]):
         farewell += " Finished trials are stored; run the same command to go on from there."

@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from tuner.cli import parsing
 from tuner.cli.options import (
@@ -14,7 +15,7 @@ from tuner.cli.options import (
     storage_option,
     worker_options,
 )
-from tuner.cli.output import print_json, print_tables, progress_display
+from tuner.cli.output import emit, print_tables, progress_display
 from tuner.records import GaOptions, StudyRecord
 
 range_options = stacked(
@@ -72,36 +73,26 @@ def run_study(
     search: str, dataset: str, as_json: bool, no_evaluate: bool, repeats: int | None, **given: Any
 ) -> None:
     from tuner.api.tuning import repeat, tune
-    from tuner.report import summary
     from tuner.report.repeats import repeats_statistics, repeats_summary
+    from tuner.report.summary import held_out_summary, study_list, tuned_summary
 
     def show_tuned(record: StudyRecord) -> None:
         if not (as_json and no_evaluate):
-            print_tables(summary.tuned_summary(record), stderr=as_json)
+            print_tables(tuned_summary(record), stderr=as_json)
 
     options = {name: value for name, value in given.items() if value is not None}
     with progress_display() as progress:
         options |= {"search": search, "evaluate": not no_evaluate, "progress": progress}
-        if repeats is None:
+        if repeats is None or repeats == 1:
             records = [tune(dataset, on_tuned=show_tuned, **options)]
         else:
             records = repeat(repeats, dataset, **options)
-    if len(records) > 1 and as_json:
-        from msgspec.structs import asdict
-
-        spread = repeats_statistics(records)
-        print_json({**asdict(records[0]), "studies": records, "repeats": spread})
-    elif len(records) > 1:
-        notes = summary.Table("Notes", (), (), notes=records[0].data.notes)
-        print_tables(
-            summary.study_list(records) + repeats_summary(records) + [notes] * bool(notes.notes)
-        )
-    elif as_json:
-        print_json(records[0])
+    first = records[0]
+    if len(records) == 1:
+        emit(held_out_summary(first), data=first, as_json=as_json)
     else:
-        print_tables(
-            (summary.held_out_summary if repeats is None else summary.study_summary)(records[0])
-        )
+        data = asdict(first) | {"studies": records, "repeats": repeats_statistics(records)}
+        emit(study_list(records) + repeats_summary(records), data=data, as_json=as_json)
 
 
 @click.command()

@@ -89,4 +89,4 @@ class Descriptor:
             block.describe(views, [setting])[0].dense(weight)
             for block, setting, weight in self.terms(params)
         ]
-        return np.hstack(parts or [np.empty((sum(len(view.regions) for view in views), 0))])
+        return np.concatenate(parts or [np.empty((sum(len(v.regions) for v in views), 0))], axis=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +16,8 @@ from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
 from tuner.kernels.lanes import LANES
 from tuner.records import BlockRecord
+
+_FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
 
 
 class _Plan:
@@ -47,7 +49,7 @@ class PatternBlock:
         """Beta, Q, and the number of bins."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def min_side(self) -> int:
         return 2 * self.ring.border + 1
 
@@ -57,9 +59,7 @@ class PatternBlock:
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         """Each neighbourhood is sampled once for all the settings, and each beta used once."""
         plan = _plan(tuple(map(self.coding, settings)))
-        plane, ring, keys = self.plane, self.ring, len(settings)
-        pattern = (np.array(plane.mix, float), float(plane.divisor), self.operator, ring.offsets)
-        margin = 2 * ring.border
+        keys, margin = len(settings), self.min_side - 1
         areas = [
             [(height - margin) * (width - margin) for _, _, height, width in regions.tolist()]
             for _, regions, _ in views
@@ -70,18 +70,24 @@ class PatternBlock:
         values = np.empty(len(bins), np.uint16 if max(map(max, areas)) < 2**16 else np.float32)
         ends = np.zeros(len(totals) * keys + 1, np.intp)
         counts, found = np.zeros(plan.offsets[-1], np.uint32), np.empty(max(rooms), np.uint32)
-        coding = (ring.border, plan.betas, plan.beta_of, plan.levels, plan.offsets, counts)
+        coding = (plan.betas, plan.beta_of, plan.levels, plan.offsets, counts)
         rest = ends
         for image, regions, _ in views:
             source, rows = self._source(image), len(regions) * keys
-            real = np.empty(0, np.float32 if source.dtype == np.uint8 else np.float64)
-            pattern_histograms(source, real, regions, *pattern, *coding, bins, found, rest)
-            values[rest[0] : rest[rows]] = found[: rest[rows] - rest[0]]
+            real = _FLOAT32 if source.itemsize == 1 else _FLOAT64
+            pattern_histograms(source, real, regions, *self._pattern, *coding, bins, found, rest)
+            start, stop = rest.item(0), rest.item(rows)
+            values[start:stop] = found[: stop - start]
             rest = rest[rows:]
         return [
             Vectors(width, ends[key:-1:keys], ends[key + 1 :: keys], totals, bins, values)
             for key, width in zip(plan.keys, plan.widths, strict=True)
         ]
+
+    @cached_property
+    def _pattern(self) -> tuple[np.ndarray, float, int, np.ndarray, int]:
+        mix, ring = np.array(self.plane.mix, float), self.ring
+        return mix, float(self.plane.divisor), self.operator, ring.offsets, ring.border
 
     def _source(self, image: np.ndarray) -> np.ndarray:
         derive = self.plane.derive

@@ -74,9 +74,10 @@ class Vectors:
     def dense(self, weight: float = 1) -> np.ndarray:
         """(rows, width) float64."""
         out = np.zeros((len(self), self.width))
-        for row, start, stop in zip(out, self.starts, self.stops, strict=True):
-            row[self.bins[start:stop]] = self.values[start:stop]
-        out /= self.totals[:, None] / weight
+        spans = zip(self.starts.tolist(), self.stops.tolist(), self.totals.tolist(), strict=True)
+        for row, (start, stop, total) in enumerate(spans):
+            values = np.divide(self.values[start:stop], total / weight, dtype=float)
+            out[row].put(self.bins[start:stop], values)
         return out
 
 

@@ -105,4 +105,4 @@ def repeats_summary(records: Sequence[StudyRecord]) -> list[Table]:
     data = records[0].data
     title = f"Over {len(records)} seeds on {dataset_label(data.name, data.synthetic)}"
     columns = ("Quantity", "Mean", "SD", "Minimum", "Maximum", "Averaging")
-    return [Table(title, columns, rows, notes=notes)]
+    return [Table(title, columns, rows, notes=[*notes, *data.notes])]

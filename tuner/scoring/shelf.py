@@ -43,6 +43,8 @@ class Shelf:
         root = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
         self._folder = root / (_PREFIX + _digest(owner, views))
         self._room = 0
+        if root.parts[:1] == ("~",):  # The user has no home folder.
+            return
         with suppress(OSError):
             if fresh:
                 shutil.rmtree(self._folder, ignore_errors=True)

@@ -23,7 +23,7 @@ class OpenStudy:
     """Holds the study's lock. `record` is the study as it stands."""
 
     def __init__(self, store: Store, writer: Writer, draft: StudyRecord) -> None:
-        self._store, self._writer, self._draft = store, writer, draft
+        self.store, self._writer, self._draft = store, writer, draft
         self.record = draft
         if stored := writer.record:
             check_unchanged(stored, draft)
@@ -60,7 +60,7 @@ class OpenStudy:
         )
 
     def trials(self) -> list[Trial]:
-        return self._store.trials(self.record.study) if self._writer.record else []
+        return self.store.trials(self.record.study) if self._writer.record else []
 
     def update(self, **fields: Any) -> None:
         self.record = replace(self.record, **fields)
