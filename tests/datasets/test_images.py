@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from tests.datasets.make import noise, save
-from tuner.datasets.images import as_image, find_images, read_image
+from tuner.datasets.images import as_image, images_under, read_image
 from tuner.errors import DataError
 
 RGB = noise("rgb")
@@ -57,6 +57,11 @@ FILES = {
     "big.tif": (tiff(DEEP, bigtiff=True), DEEP / 257),
     "lzw.tif": (tiff(RGB, compression="lzw"), RGB),
     "planar.tif": (tiff(np.moveaxis(RGB, 2, 0), planarconfig="separate"), RGB),
+    "bands.tif": (tiff(RGB, photometric="minisblack", planarconfig="contig"), RGB),
+    "planar-bands.tif": (
+        tiff(np.moveaxis(RGB, 2, 0), photometric="minisblack", planarconfig="separate"),
+        RGB,
+    ),
     "deep.tif": (tiff(DEEP, compression="zlib", byteorder=">"), DEEP / 257),
     "deep-alpha.tif": (tiff(with_alpha(DEEP)), DEEP / 257),
     "deep-planar.tif": (tiff(np.moveaxis(DEEP, 2, 0), planarconfig="separate"), DEEP / 257),
@@ -117,7 +122,9 @@ def test_orientation_is_applied_once(tmp_path, name, orientation):
 def test_depths_that_would_be_misread_are_refused(tmp_path):
     tiff(RGB.astype(np.float32))(tmp_path / "float.tif")
     (tmp_path / "deep.ppm").write_bytes(b"P6 16 12 65535\n" + DEEP.byteswap().tobytes())
-    for name, cause in ("float.tif", "no known scale"), ("deep.ppm", "lose its depth"):
+    tiff(GREY.view(np.int8), photometric="minisblack")(tmp_path / "signed.tif")
+    causes = {"float.tif": "known scale", "signed.tif": "known scale", "deep.ppm": "its depth"}
+    for name, cause in causes.items():
         with pytest.raises(DataError, match=cause):
             read_image(tmp_path / name)
 
@@ -160,12 +167,31 @@ def test_a_bad_array_is_refused(array, cause):
         as_image(array)
 
 
-def test_find_images_sorts_and_skips_litter(tmp_path):
+def test_a_folders_images_are_sorted_and_litter_is_skipped(tmp_path):
     for name in "b/2.PNG", "b/deep/1.jpg", "b/._2.png", "b/__MACOSX/3.png", "a.png":
         save(tmp_path / name)
-    found = find_images([tmp_path / "b", tmp_path / "a.png", tmp_path / "b" / "2.PNG"])
-    assert [image.name for image in found] == [
+    assert [image.name for image in images_under(tmp_path)] == [
         f"{tmp_path.as_posix()}/{name}" for name in ("a.png", "b/2.PNG", "b/deep/1.jpg")
     ]
-    with pytest.raises(DataError, match=r"lost\.png"):
-        find_images([tmp_path / "lost.png"])
+
+
+@pytest.mark.parametrize("name", ["palette.png", "bits.png", "deep-grey.tif", "alpha.png"])
+def test_a_pillow_image_gives_its_colours(tmp_path, name):
+    write, expected = FILES[name]
+    write(tmp_path / name)
+    with Image.open(tmp_path / name) as image:
+        np.testing.assert_array_equal(as_image(image), expected, strict=True)
+
+
+def test_a_pillow_images_inks_are_not_taken_for_rgba():
+    np.testing.assert_array_equal(as_image(Image.fromarray(RGB).convert("CMYK")), RGB)
+
+
+def test_a_jpeg_may_be_padded_with_zeros_but_not_cut_short_by_them(tmp_path):
+    path = save(tmp_path / "a.jpg")
+    whole, pixels = path.read_bytes(), read_image(path)
+    path.write_bytes(whole + bytes(500))
+    np.testing.assert_array_equal(read_image(path), pixels)
+    path.write_bytes(whole[:-40] + bytes(500))
+    with pytest.raises(DataError, match="truncated"):
+        read_image(path)

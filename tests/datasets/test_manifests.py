@@ -109,3 +109,8 @@ def test_a_file_listed_on_both_sides_is_reported(folder):
     dataset = load(folder, "\n".join(["path,label,split", *rows, "7/0.png,7,test"]))
     assert (len(only_split(dataset).train), len(only_split(dataset).test)) == (6, 7)
     assert "both sides" in survey(dataset, (), 7, None).notes[0]
+
+
+def test_a_split_under_another_name_is_not_ignored_in_silence(folder):
+    dataset = load(folder, CLEAN.replace("\n", ",train\n").replace("label,train", "label,Set"))
+    assert dataset.notes == ("The column 'set' was ignored. Was 'split' meant?",)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tuner
 from tests.datasets.make import class_folders, names, noise, only_split, save
 from tuner.datasets import inspection
 from tuner.datasets.arrays import from_arrays
@@ -20,6 +21,7 @@ from tuner.datasets.survey import layout_digests, survey
 from tuner.datasets.tuning_set import draw_tuning_set, training_samples
 from tuner.errors import DataError
 from tuner.parallel import Workers
+from tuner.report.summary import evaluation_summary
 
 
 def fingerprint(folder):
@@ -219,3 +221,64 @@ def test_locate_is_independent_of_the_working_folder(tmp_path, monkeypatch):
     assert locate("usptex") == ("usptex", str(tmp_path / "tuner-data"))
     with pytest.raises(DataError, match="Did you mean 'rawfoot'"):
         locate("rawfood")
+
+
+@pytest.mark.parametrize("tops", [("training_set", "test_set"), ("SegTrain", "SegVal")])
+def test_the_sides_of_a_split_are_not_taken_for_classes(tmp_path, tops):
+    for top in tops:
+        class_folders(tmp_path / top, count=2)
+    with pytest.raises(DataError, match="look like a split"):
+        load_dataset(tmp_path)
+
+
+def test_a_class_may_have_a_sides_name_in_its_own(tmp_path):
+    class_folders(tmp_path, ("strain", "oval"))
+    assert {sample.label for sample in load_dataset(tmp_path).samples} == {"strain", "oval"}
+
+
+def test_a_lower_per_class_is_advised_only_where_a_search_takes_it(tmp_path):
+    with pytest.raises(DataError, match="--per-class 3"):
+        draw_tuning_set(load_dataset(class_folders(tmp_path / "six")), 4, 0)
+    with pytest.raises(DataError, match="kept for the test") as raised:
+        draw_tuning_set(load_dataset(class_folders(tmp_path / "two", count=2)), 2, 0)
+    assert "--per-class" not in str(raised.value)
+
+
+def test_a_named_dataset_given_as_a_path_is_told_of_data(tmp_path):
+    save(tmp_path / "suite" / "images" / "c001_001.png")
+    save(tmp_path / "suite" / "images" / "c001_002.png")
+    (tmp_path / "rawfoot-images.tar").touch()
+    for path in "suite", "suite/images", "rawfoot-images.tar":
+        with pytest.raises(DataError, match="its path as --data"):
+            survey(load_dataset(tmp_path / path), (), 7, None)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "note"),
+    [
+        ("conditions", "a b A b a b a b", "different conditions: A / a."),
+        ("groups", "p P q q r r s s", "different groups: P / p."),
+        ("groups", "p p q q r r s ", "both sides of the split: image 7."),
+        ("split", "train test test test train test test test", "condition: image 2, image 6."),
+        ("split", "train train test test train test test test", "its splits: y (b)."),
+    ],
+)
+def test_slips_among_conditions_are_noted(column, cells, note):
+    images, sound = [noise(i) for i in range(8)], {"conditions": "abababab", "groups": "ppqqrrss"}
+    columns = {name: list(letters) for name, letters in sound.items()}
+    assert from_arrays(images, list("xxxxyyyy"), **columns).notes == ()
+    notes = from_arrays(images, list("xxxxyyyy"), **columns | {column: cells.split(" ")}).notes
+    assert note in " ".join(notes)
+
+
+def test_a_long_list_of_faults_ends_with_their_cause():
+    dataset = from_arrays([noise(i, 3, 3) for i in range(60)], ["a", "b"] * 30)
+    with pytest.raises(DataError, match=r"image 59 \(60 images: too small"):
+        survey(dataset, (), 7, None)
+
+
+def test_a_tiny_evaluation_is_described_truly():
+    images = [noise(i % 2) + np.uint8(i // 2) for i in range(8)]
+    evaluation = tuner.evaluate(images, labels=["a", "b"] * 4, betas=[0.1] * 4, q=8)
+    assert (evaluation.origin, evaluation.interval) == ("the given parameters", (100, 100))
+    assert "hides the noise" in evaluation_summary(evaluation)[-1].notes[-1]

@@ -13,7 +13,7 @@ from tuner.api.evaluation import choose_candidate, finished_study
 from tuner.api.gallery import open_gallery
 from tuner.api.sources import DatasetLike, Location
 from tuner.datasets.arrays import check_scale
-from tuner.datasets.images import ArrayImage, FileImage, find_images
+from tuner.datasets.images import ArrayImage, FileImage, images_under
 from tuner.datasets.inspection import inspect_images
 from tuner.datasets.listing import is_folder, portable
 from tuner.datasets.model import Sample, Source, Split
@@ -155,7 +155,7 @@ def _unlabelled(images: Images) -> list[Sample]:
         if not isinstance(image, str | PathLike):
             sources.append(ArrayImage(image, f"image {index}"))
         elif is_folder(path := Path(image).expanduser()) and fspath(image):
-            sources += find_images([path])
+            sources += images_under(path)
         else:  # a missing file is listed later, with the other faults
             sources.append(FileImage(path, portable(path.as_posix())))
     if not sources:

@@ -112,7 +112,7 @@ def choose_candidate(
         if published or published_for:
             base = published_candidate(chosen, published_for, dataset)
         changed = [n for n, value in overrides.items() if base.params.get(n, value) != value]
-        change = f", with another {', '.join(changed)}" if changed else ""
+        change = f", with another {', '.join(changed)}" if changed and betas is None else ""
         return Candidate(chosen, chosen.space.check(base.params | overrides), base.origin + change)
 
     return complete

@@ -9,7 +9,7 @@ from tuner.datasets.demo import load_demo
 from tuner.datasets.folders import read_folder
 from tuner.datasets.kth import load_kth
 from tuner.datasets.labelled import Entry, assemble
-from tuner.datasets.listing import absolute, exists, portable
+from tuner.datasets.listing import absolute, exists, is_image_name, portable
 from tuner.datasets.manifest import read_manifest
 from tuner.datasets.model import Dataset
 from tuner.datasets.named import NAMED, data_folder, how_to_obtain, places
@@ -17,9 +17,12 @@ from tuner.datasets.outex import load_outex
 from tuner.datasets.points import load_points
 from tuner.datasets.rawfoot import load_rawfoot
 from tuner.datasets.usptex import load_usptex
+from tuner.datasets.wording import NAMED_HINT
 from tuner.errors import DataError, unknown
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
+
+_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar")
 
 
 class MissingDatasetError(DataError):
@@ -60,6 +63,11 @@ def read_entries(path: Path, *, needs_test: bool = True) -> tuple[str, list[Entr
     """A folder's or manifest's own name, its labelled images, and notes. No image is opened."""
     if path.is_dir():
         return portable(path.name), *read_folder(path, needs_test=needs_test)
+    if is_image_name(path.name) or path.suffix.lower() in _ARCHIVES:
+        raise DataError(
+            f"{path} is an image or an archive; give a folder of class folders or a manifest. "
+            + NAMED_HINT
+        )
     return portable(path.stem), *read_manifest(path)
 
 

@@ -57,8 +57,10 @@ def decode(data: bytes) -> np.ndarray:
             return _decode_png(data)
         for signatures, plugin in _PILLOW_PLUGINS.items():
             if data.startswith(signatures):
-                if plugin == "Tiff" and max((tags := _tags(data)).get(_BITS, (1,))) > 8:
-                    return _decode_deep_tiff(data, tags)
+                if plugin == "Tiff" and _pillow_misreads(tags := _tags(data)):
+                    return _decode_tiff(data, tags)
+                if plugin == "Jpeg" and _is_zero_filled(data):
+                    raise ValueError("truncated")
                 return _decode_with_pillow(data, plugin)
     raise ImageError("not a PNG, JPEG, TIFF, BMP, Sun raster, GIF, WebP or PPM file")
 
@@ -90,16 +92,29 @@ def _decode_png(data: bytes) -> np.ndarray:
     return _upright(samples, _tags(parsed.exif.removeprefix(b"Exif\0\0")))
 
 
-def _decode_deep_tiff(data: bytes, tags: Mapping[int, Any]) -> np.ndarray:
-    """Pillow would cut these to 8 bits, or clip them, without a word."""
+def _is_zero_filled(jpeg: bytes) -> bool:
+    """A broken copy can leave zeros in place of the last scan's end, which decode as a pattern."""
+    return jpeg.endswith(bytes(64)) and jpeg.rfind(b"\xff\xd9") < jpeg.rfind(b"\xff\xda")
+
+
+def _pillow_misreads(tags: Mapping[int, Any]) -> bool:
+    """It cuts or clips to 8 bits and drops signs without a word, and fails on three grey bands."""
+    return (
+        max(tags.get(_BITS, (1,))) > 8
+        or set(tags.get(_SAMPLE_FORMAT, (1,))) != {1}
+        or (tags.get(_PHOTOMETRIC) == 1 and tags.get(_CHANNELS, 1) > 2)
+    )
+
+
+def _decode_tiff(data: bytes, tags: Mapping[int, Any]) -> np.ndarray:
     import imagecodecs
 
     check_pixel_count(tags[_HEIGHT], tags[_WIDTH])
-    if set(tags[_BITS]) != {16} or set(tags.get(_SAMPLE_FORMAT, (1,))) != {1}:
+    if set(tags[_BITS]) not in ({8}, {16}) or set(tags.get(_SAMPLE_FORMAT, (1,))) != {1}:
         raise ImageError("its samples have no known scale; save it with 8 or 16 unsigned bits")
     channels = tags.get(_CHANNELS, 1)
     if (tags.get(_PHOTOMETRIC), channels) not in ((0, 1), (1, 1), (1, 2), (1, 3), (2, 3), (2, 4)):
-        raise ImageError("a 16-bit TIFF must be grey or RGB")
+        raise ImageError("its channels are neither grey nor RGB; save it as one of those")
     samples = imagecodecs.tiff_decode(data)
     if tags.get(_PLANAR) == 2 and channels > 1:
         samples = np.moveaxis(samples, 0, -1)
@@ -115,8 +130,13 @@ def _decode_with_pillow(data: bytes, plugin: str) -> np.ndarray:
             raise ImageError("a 16-bit PPM would lose its depth; save it as PNG or TIFF")
         image.load()  # turns a TIFF upright and drops its tag, so nothing is turned twice
         image.info.pop("transparency", None)
-        samples = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
-        return _upright(samples, image.getexif())
+        return _upright(pillow_samples(image), image.getexif())
+
+
+def pillow_samples(image: Any) -> np.ndarray:
+    """Grey at its own depth, or else RGB."""
+    is_plain = image.mode in ("L", "RGB", "F") or image.mode.startswith("I")
+    return np.asarray(image if is_plain else image.convert("RGB"))
 
 
 def _is_deep_ppm(image: Any) -> bool:

@@ -1,15 +1,16 @@
 """A folder of class folders, with or without train/ and test/ above them."""
 
+import re
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
 from tuner.datasets.labelled import Entry
 from tuner.datasets.listing import entries, exists, files_under, is_folder, is_image_name, portable
-from tuner.datasets.wording import some
+from tuner.datasets.wording import NAMED_HINT, findings
 from tuner.errors import DataError
 
 _SIDES = {"train", "test"}
-_SIDE_LIKE = _SIDES | {"training", "testing", "val", "valid", "validation"}
+_SIDE_WORD = re.compile("train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?")
 _DOCUMENTS = (".txt", ".md", ".rst", ".pdf", ".html", ".csv", ".tsv", ".xlsx", ".json", ".xml")
 
 
@@ -36,7 +37,7 @@ def read_folder(folder: Path, *, needs_test: bool = True) -> tuple[list[Entry], 
     if not found:
         raise DataError(
             f"{folder} has no class folders with images. Put each class's images in a folder of "
-            "its own, or list them in a manifest with the columns path and label."
+            f"its own, or list them in a manifest with the columns path and label. {NAMED_HINT}"
         )
     subfolders = (portable(entry.name) for entry in entries(folder) if is_folder(entry))
     left_out = {
@@ -44,7 +45,7 @@ def read_folder(folder: Path, *, needs_test: bool = True) -> tuple[list[Entry], 
         "Files without an image's extension were left out": others,
         "Folders without images were left out": [name for name in subfolders if name not in tops],
     }
-    return found, [f"{text}: {some(names)}." for text, names in left_out.items() if names]
+    return found, findings(left_out)
 
 
 def _is_document(name: str) -> bool:
@@ -55,7 +56,9 @@ def _is_document(name: str) -> bool:
 def _has_sides(folder: Path, tops: set[str], needs_test: bool) -> bool:
     if tops >= _SIDES or (tops == {"train"} and not needs_test):
         return True
-    if tops and tops <= _SIDE_LIKE:
+    # Such as training_set and test_set, but not the classes strain and oval.
+    patterns = {_SIDE_WORD.sub("/", top, count=1) for top in tops}
+    if patterns == {"/"} or (len(tops) > 1 and len(patterns) == 1):
         raise DataError(
             f"The folders in {folder} ({', '.join(sorted(tops))}) look like a split, not classes. "
             "Name them train and test, or give the folder that holds the class folders."

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,8 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tuner.datasets.decoding import MAX_PIXELS, ImageError, check_pixel_count, decode
-from tuner.datasets.listing import exists, files_under, is_folder, is_image_name, portable
+from tuner.datasets.decoding import (
+    MAX_PIXELS,
+    ImageError,
+    check_pixel_count,
+    decode,
+    pillow_samples,
+)
+from tuner.datasets.listing import files_under, is_image_name, portable
 from tuner.errors import DataError
 
 MAX_FILE_BYTES = 10 * MAX_PIXELS  # uncompressed 16-bit RGBA takes 8 bytes a pixel
@@ -23,10 +28,12 @@ def read_image(path: str | PathLike[str]) -> np.ndarray:
 
 
 def as_image(array: ArrayLike) -> np.ndarray:
-    """A grey, RGB or RGBA array as `read_image` would give it. Alpha is dropped.
+    """A grey, RGB or RGBA array, or a Pillow image, as `read_image` would give it.
 
-    uint16 is divided by 257; every other type must already be on the 0..255 scale.
+    Alpha is dropped. uint16 is divided by 257; every other type must be on the 0..255 scale.
     """
+    if hasattr(array, "getbands"):  # its own array may hold palette indices or inks
+        array = pillow_samples(array)
     try:
         image = np.asarray(array)
     except ValueError as error:
@@ -122,17 +129,13 @@ class ArrayImage:
             raise ImageError(error.cause, self.name) from error
 
 
-def find_images(paths: Iterable[str | PathLike[str]]) -> list[FileImage]:
-    """The given files and the images under the given folders, named and sorted by path."""
-    found: dict[str, str | Path] = {}
-    for path in map(Path, paths):
-        if is_folder(path):
-            images = {name: file for name, file in files_under(path) if is_image_name(name)}
-            if not images:
-                raise DataError(f"There are no images under {path}.")
-            found |= {portable((path / name).as_posix()): file for name, file in images.items()}
-        else:
-            found[portable(path.as_posix())] = path
-    if missing := [name for name, file in found.items() if not exists(file)]:
-        raise DataError(f"No such file or folder: {', '.join(missing)}.")
-    return [FileImage(file, name) for name, file in sorted(found.items())]
+def images_under(folder: Path) -> list[FileImage]:
+    """The images at any depth, named and sorted by path."""
+    images = [
+        FileImage(path, portable((folder / name).as_posix()))
+        for name, path in files_under(folder)
+        if is_image_name(name)
+    ]
+    if not images:
+        raise DataError(f"There are no images under {folder}.")
+    return images

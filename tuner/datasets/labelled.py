@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from tuner.datasets.inspection import identical_images, inspect_images
-from tuner.datasets.model import Dataset, Sample, Source, Task
+from tuner.datasets.model import Dataset, Sample, Source, Split, Task
 from tuner.datasets.splits import standard_splits, training_groups
 from tuner.datasets.survey import image_faults
-from tuner.datasets.wording import bullets, some
+from tuner.datasets.wording import bullets, findings, some
 from tuner.errors import DataError
 from tuner.parallel import Workers
 from tuner.progress import Progress
@@ -70,6 +71,7 @@ def assemble(
             *notes,
             *_note("Identical images have different labels", mixed),
             *split_notes(samples, trains),
+            *(_condition_notes(entries, samples, splits) if varied else ()),
         ),
         drawn_split=not entries[0].split,
         facts=facts,
@@ -109,9 +111,8 @@ def _no_split(samples: Sequence[Sample], trains: Sequence[bool]) -> str:
         return "No image is marked 'train'."
     classes = some(sorted({sample.label for sample in samples}))
     return (
-        f"No image is left for testing among the classes {classes}. "
-        "Mark some as 'test', or give each class several images that are neither identical nor in "
-        "one group."
+        f"No image is left for testing among the classes {classes}. Give each class several "
+        "images that are neither identical nor in one group, or mark some as 'test' in a manifest."
     )
 
 
@@ -125,17 +126,52 @@ def split_notes(samples: Sequence[Sample], trains: Sequence[bool]) -> list[str]:
     trained = [sample for sample, training in zip(samples, trains, strict=True) if training]
     tested = [sample for sample, training in zip(samples, trains, strict=True) if not training]
     trained_labels, tested_labels = {s.label for s in trained}, {s.label for s in tested}
+    return findings(
+        {
+            "Classes with no test image": trained_labels - tested_labels,
+            "Classes with no training image": tested_labels - trained_labels,
+            "Groups on both sides of the split, which flatters accuracy": (
+                {s.group for s in trained} & {s.group for s in tested}
+            ),
+            "Labels that differ only in case count as different classes": _case_twins(
+                trained_labels | tested_labels
+            ),
+            "Groups that differ only in case count as different groups": _case_twins(
+                {s.group for s in samples if s.group != s.source.name}
+            ),
+        }
+    )
+
+
+def _condition_notes(
+    entries: Sequence[Entry], samples: Sequence[Sample], splits: Sequence[Split]
+) -> list[str]:
+    """What a table with conditions may not have meant."""
+    trains = {id(split.train): split.train for split in splits}.values()
+    tests = {id(split.test): split.test for split in splits}.values()
+    trained = {(samples[i].label, samples[i].condition) for side in trains for i in side}
+    pairs = product({label for label, _ in trained}, {condition for _, condition in trained})
+    unused = set(range(len(samples))).difference(*trains, *tests)
+    return findings(
+        {
+            "Conditions that differ only in case count as different conditions": _case_twins(
+                {entry.condition for entry in entries}
+            ),
+            "Images left out, since the other side has no other condition": {
+                samples[index].name for index in unused
+            },
+            "Classes with no training image under a condition, so never right in its splits": {
+                f"{label} ({condition})" for label, condition in set(pairs) - trained
+            },
+            "Images with no group, whose surface may lie on both sides of the split": {
+                entry.source.name for entry in entries if not (entry.group or entry.split)
+            },
+        }
+    )
+
+
+def _case_twins(names: set[str]) -> set[str]:
     spellings = defaultdict(list)
-    for label in sorted(trained_labels | tested_labels):
-        spellings[label.casefold()].append(label)
-    findings = {
-        "Classes with no test image": trained_labels - tested_labels,
-        "Classes with no training image": tested_labels - trained_labels,
-        "Groups on both sides of the split, which flatters accuracy": (
-            {s.group for s in trained} & {s.group for s in tested}
-        ),
-        "Labels that differ only in case count as different classes": {
-            " / ".join(labels) for labels in spellings.values() if len(labels) > 1
-        },
-    }
-    return [f"{text}: {some(sorted(names))}." for text, names in findings.items() if names]
+    for name in sorted(names):
+        spellings[name.casefold()].append(name)
+    return {" / ".join(found) for found in spellings.values() if len(found) > 1}

@@ -8,6 +8,7 @@ from pathlib import Path
 from tuner.errors import DataError
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
+_LITTER |= {"icon\r", "ehthumbs.db", "system volume information"}
 _IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".ras", ".sun"),
     *(".gif", ".webp", ".ppm", ".pgm", ".pbm", ".pnm"),

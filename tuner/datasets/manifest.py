@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
@@ -12,10 +13,17 @@ from tuner.datasets.tables import read_table
 from tuner.datasets.wording import some
 from tuner.errors import DataError
 
+# In the order of an entry's fields, each with other names that people give it.
+_OPTIONAL = {
+    "split": ("set", "subset", "partition", "fold", "usage", "train", "test", "is_train"),
+    "condition": ("light", "lighting", "illuminant", "illumination"),
+    "group": ("specimen", "surface", "subject", "patient"),
+}
+
 
 def read_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
     """The labelled images by name, so that sorting the table changes nothing; and notes."""
-    table = read_table(manifest, ("path", "label"), ("split", "condition", "group"))
+    table = read_table(manifest, ("path", "label"), tuple(_OPTIONAL))
     if blank := [str(line) for line, row in table.rows.items() if not row["path"]]:
         raise DataError(f"{manifest} has no path on line {some(blank)}.")
     rows = list(table.rows.values())
@@ -30,7 +38,17 @@ def read_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
         seen[name] += 1  # a file listed twice counts as two identical images
         unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
         entries.append(Entry(FileImage(path, unique), *cells))
-    return entries, table.notes
+    return entries, table.notes + _ignored_columns(table.header)
+
+
+def _ignored_columns(header: list[str]) -> list[str]:
+    """Notes on those that may have been meant as a column that is absent."""
+    return [
+        f"The column '{name}' was ignored. Was '{meant}' meant?"
+        for meant, synonyms in _OPTIONAL.items()
+        for name in header
+        if meant not in header and (name in synonyms or get_close_matches(name, [meant]))
+    ]
 
 
 def _on_disk(folder: Path, cell: str) -> str:

@@ -18,6 +18,7 @@ from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 
 _DIGEST_LENGTH = 16
+_SCREENFUL = 50  # of names, after which their fault is said again
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,11 @@ def image_faults(
     for sample in samples:
         if fault := _fault(sample, facts[sample.source.name], min_side):
             names[fault][sample.source.name] = None
-    return [f"{fault[0].upper()}{fault[1:]}: {', '.join(found)}" for fault, found in names.items()]
+    return [
+        f"{fault[0].upper()}{fault[1:]}: {', '.join(found)}"
+        + f" ({len(found):,} images: {fault})" * (len(found) > _SCREENFUL)
+        for fault, found in names.items()
+    ]
 
 
 def _fault(sample: Sample, fact: ImageFacts, min_side: int) -> str | None:

@@ -6,7 +6,6 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +25,7 @@ class NoHeaderError(DataError):
 
 
 class Table(NamedTuple):
+    header: list[str]
     rows: dict[int, dict[str, str]]  # by line number; a column that is absent reads as empty
     notes: list[str]
 
@@ -48,10 +48,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     columns = (*required, *optional)
     if twice := [name for name in columns if header.count(name) > 1]:
         raise DataError(f"{path} has two columns named '{twice[0]}'; remove or rename one.")
-    for name in header:
-        if name not in columns and (close := get_close_matches(name, {*optional} - {*header})):
-            notes.append(f"The column '{name}' was ignored. Was '{close[0]}' meant?")
-    return Table(dict(_records(path, header, rows, columns)), notes)
+    return Table(header, dict(_records(path, header, rows, columns)), notes)
 
 
 def _check_size(path: Path, size: int) -> None:

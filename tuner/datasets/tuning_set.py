@@ -4,7 +4,8 @@ from collections import Counter
 
 from tuner.datasets.model import Dataset
 from tuner.datasets.splits import shuffled
-from tuner.errors import DataError, TunerError
+from tuner.datasets.wording import NAMED_HINT
+from tuner.errors import DataError
 
 
 def training_samples(dataset: Dataset) -> tuple[int, ...]:
@@ -17,8 +18,6 @@ def training_samples(dataset: Dataset) -> tuple[int, ...]:
 
 def draw_tuning_set(dataset: Dataset, per_class: int, seed: int) -> tuple[int, ...]:
     """`per_class` training samples of each class, ascending."""
-    if per_class < 1:
-        raise TunerError(f"per_class must be at least 1, not {per_class}.")
     if faults := class_faults(dataset, per_class):
         raise DataError("\n".join(faults))
     taken: Counter[str] = Counter()
@@ -35,7 +34,10 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
     """Why the classes cannot give `per_class` training samples each, if they cannot."""
     labels = sorted({sample.label for sample in dataset.samples})
     if len(labels) == 1:
-        return [f"There is a single class, '{labels[0]}'; classification needs at least two."]
+        return [
+            f"There is a single class, '{labels[0]}'; classification needs at least two. "
+            f"A folder must hold the class folders directly. {NAMED_HINT}"
+        ]
     if per_class == 0:
         return []
     counts = Counter(dataset.samples[index].label for index in training_samples(dataset))
@@ -47,7 +49,10 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
     short = [f"{label} ({counts[label]})" for label in labels if counts[label] < per_class]
     if not short:
         return []
+    fewest = min(counts[label] for label in labels)
+    advice = f"Give --per-class {fewest}, add" if fewest >= 2 else "Add"  # a search needs two
+    reason = " With no given split, part of each class is kept for the test." * dataset.drawn_split
     return [
-        f"Too few training images for {per_class} per class: {', '.join(short)}. "
-        "Add images, remove those classes or lower --per-class."
+        f"Too few training images for {per_class} per class: {', '.join(short)}.{reason} "
+        f"{advice} images or remove those classes."
     ]

@@ -1,6 +1,8 @@
 """Phrases that the messages and notes about datasets share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+
+NAMED_HINT = "A set from `tuner data list` needs its name as --dataset and its path as --data."
 
 
 def some(names: Iterable[str], shown: int = 10) -> str:
@@ -8,6 +10,11 @@ def some(names: Iterable[str], shown: int = 10) -> str:
     listed = list(names)
     rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
     return ", ".join(listed[:shown]) + rest
+
+
+def findings(names_by_text: Mapping[str, Collection[str]]) -> list[str]:
+    """A note for each text that has any names."""
+    return [f"{text}: {some(sorted(names))}." for text, names in names_by_text.items() if names]
 
 
 def bullets(heading: str, lines: Iterable[str]) -> str:

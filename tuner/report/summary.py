@@ -1,5 +1,6 @@
 """What a study or an evaluation found, as short tables for people."""
 
+import math
 from collections.abc import Sequence
 
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
@@ -141,6 +142,8 @@ def _accuracy_tables(
         missing = ", ".join(evaluation.missing_tasks)
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
         return [*tasks, Table(title, (), (), notes=notes)]
+    if evaluation.interval and math.isclose(*evaluation.interval):
+        notes.append("Every group of test images scored alike, so the interval hides the noise.")
     rows = [_accuracy_row(evaluation.origin, evaluation)]
     if comparison:
         reference = comparison.reference
