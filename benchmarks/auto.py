@@ -2,7 +2,7 @@
 
 The relit set is every third class of USPtex under four lights made in software. Its searches see
 the training images under all the lights; then a gallery under one light meets test images under
-another. ECLMP is tuned twice: as in the paper, and with the images and matching rule of `auto`.
+another. ECLMP is tuned by the GA with its defaults.
 
     python -m benchmarks.auto [--data FOLDER] [--seeds N]
 """
@@ -24,11 +24,6 @@ from tuner.datasets.tuning_set import training_samples
 
 LIGHTS = {"neutral": (1, 1, 1), "dim": (0.25,) * 3, "warm": (1, 0.7, 0.4), "cool": (0.55, 0.75, 1)}
 FITNESSES, IMAGES = 20, 382  # of the NumPy yardstick
-SEARCHES: dict[str, dict[str, Any]] = {
-    "auto": {"search": "auto"},
-    "eclmp_paper": {},
-    "eclmp_across": {"per_class": 24, "across_conditions": True, "objective": "margin", "q": 16},
-}
 
 
 def relit(dataset: Dataset) -> Dataset:
@@ -64,9 +59,9 @@ def _accuracy(studies: list[dict[str, Any]]) -> dict[str, Any]:
 def _relit_errors(dataset: Dataset, seeds: int) -> dict[str, float]:
     errors = {}
     with tempfile.TemporaryDirectory() as folder:
-        for name, options in SEARCHES.items():
-            records = tuner.repeat(seeds, dataset, storage=Path(folder, "tuner.db"), **options)
-            errors[f"{name}_error"] = 100 - fmean(record.held_out.accuracy for record in records)
+        for search in ("auto", "ga"):
+            records = tuner.repeat(seeds, dataset, storage=Path(folder, "tuner.db"), search=search)
+            errors[f"{search}_error"] = 100 - fmean(record.held_out.accuracy for record in records)
     return errors
 
 
