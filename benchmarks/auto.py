@@ -3,12 +3,8 @@
 The relit set is every third class of USPtex under four lights made in software. Its searches see
 the training images under all the lights; then a gallery under one light meets test images under
 another. ECLMP is tuned by the GA with its defaults.
-
-    python -m benchmarks.auto [--data FOLDER] [--seeds N]
 """
 
-import argparse
-import json
 import tempfile
 from pathlib import Path
 from statistics import fmean
@@ -23,6 +19,7 @@ from tuner.datasets.model import Dataset
 from tuner.datasets.tuning_set import training_samples
 
 LIGHTS = {"neutral": (1, 1, 1), "dim": (0.25,) * 3, "warm": (1, 0.7, 0.4), "cool": (0.55, 0.75, 1)}
+SEEDS = 3
 FITNESSES, IMAGES = 20, 382  # of the NumPy yardstick
 
 
@@ -56,22 +53,22 @@ def _accuracy(studies: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _relit_errors(dataset: Dataset, seeds: int) -> dict[str, float]:
+def _relit_errors(dataset: Dataset) -> dict[str, float]:
     errors = {}
     with tempfile.TemporaryDirectory() as folder:
         for search in ("auto", "ga"):
-            records = tuner.repeat(seeds, dataset, storage=Path(folder, "tuner.db"), search=search)
+            records = tuner.repeat(SEEDS, dataset, storage=Path(folder, "tuner.db"), search=search)
             errors[f"{search}_error"] = 100 - fmean(record.held_out.accuracy for record in records)
     return errors
 
 
-def measure(data: Path | None = None, seeds: int = 3) -> dict[str, Any]:
-    data = data or real_data()
+def measure() -> dict[str, Any]:
+    data = real_data()
     tuner_command("auto", "--dataset", "demo")  # compiles
     figures: dict[str, Any] = {}
     for name in ("usptex", "kth-tips2b"):
         command = ("auto", "--dataset", name, "--data", data, "--json")
-        runs = [tuner_command(*command, "--seed", seed) for seed in range(seeds)]
+        runs = [tuner_command(*command, "--seed", seed) for seed in range(SEEDS)]
         figures[name] = _accuracy([run.result for run in runs]) | {
             "seconds": fmean(run.seconds for run in runs),
             "peak_mb": max(run.peak_mb for run in runs),
@@ -79,11 +76,4 @@ def measure(data: Path | None = None, seeds: int = 3) -> dict[str, Any]:
     usptex = load_dataset("usptex", data)
     each = numpy_seconds([sample.source.read() for sample in usptex.samples[::60]])
     figures["usptex"]["numpy_seconds"] = each * FITNESSES * IMAGES / CORES
-    return figures | {"relit": _relit_errors(relit(usptex), seeds)}
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="Default: $TUNER_TEST_DATA.")
-    parser.add_argument("--seeds", type=int, default=3)
-    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
+    return figures | {"relit": _relit_errors(relit(usptex))}

@@ -1,7 +1,7 @@
 """Search spaces: named dimensions, and how a point of the unit cube decodes to values."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
@@ -22,7 +22,7 @@ def _number(name: str, value: object) -> float:
     """A finite number, from a number or from its text."""
     try:
         number = float(value) if isinstance(value, Real | str) else math.nan
-    except ValueError:
+    except (ValueError, OverflowError):
         number = math.nan
     if isinstance(value, bool) or not math.isfinite(number):
         raise TunerError(f"{name} must be a finite number, not {value!r}.")
@@ -212,7 +212,8 @@ class Space(Struct, frozen=True, dict=True):
         changed: dict[str, Dimension] = {d.name: d for d in self.dimensions}
         for name, bounds in (ranges or {}).items():
             dimension = self[name]
-            if len(bounds) != 2 or (isinstance(dimension, Choice) and not dimension.numeric):
+            pair = isinstance(bounds, Sized) and not isinstance(bounds, str) and len(bounds) == 2
+            if not pair or (isinstance(dimension, Choice) and not dimension.numeric):
                 raise TunerError(f"A range for {name} needs a numeric parameter and two ends.")
             if name in (fixed or {}):
                 raise TunerError(f"{name} is both fixed and given a range.")

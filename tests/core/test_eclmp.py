@@ -114,6 +114,13 @@ def test_betas_far_outside_the_search_range(beta):
     assert misplaced(tuner.eclmp(image, [beta] * 4), naive.eclmp(image, [beta] * 4)) <= TOLERANCE
 
 
+def test_a_ramp_whose_differences_round_to_zero_in_float32():
+    y, x = np.mgrid[-64:64, -64:64]
+    ramp = np.clip(128 + 3 * (x * np.cos(np.pi / 3) + y * np.sin(np.pi / 3)), 0, 255)
+    image, betas = np.dstack([ramp.astype(np.float32)] * 3), (1, 1, 0.01, 0.01)
+    assert misplaced(tuner.eclmp(image, betas), naive.eclmp(image, betas)) <= TOLERANCE
+
+
 def test_a_flat_image_has_the_middle_code():
     features = tuner.eclmp(np.full((9, 9, 3), 200, np.uint8), BETAS, 8).reshape(4, 8, 8)
     assert (features[:, 4, 4] == 1).all()
@@ -160,6 +167,9 @@ def test_cilmp_matches_its_definition(name):
         ({"q": 8.5}, "q must be a whole number"),
         ({"image": np.zeros((6, 40, 3))}, "too small"),
         ({"rings": [(8, 1, 2)]}, "r_in"),
+        ({"betas": "1234"}, "Expected 4 betas"),
+        ({"rings": [(8, 2, None)]}, "rings must be"),
+        ({"rings": (8, 2, 1)}, "rings must be"),
         ({"rings": [(8, 33, 2)]}, "at most 32"),
     ],
 )

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 
@@ -5,15 +7,17 @@ import tuner
 from tests import naive
 from tests.commands import run, run_json
 from tests.textures import labelled, write_folder
+from tuner.descriptors.catalog import find_descriptor
 
 PLUGIN = """
 import numpy as np
 import tuner
 
 SCALE = 1
+GAINS = [1]
 
 def steps(image, lag):
-    return SCALE * np.abs(image[lag:].astype(float) - image[:-lag])
+    return GAINS[0] * SCALE * np.abs(image[lag:].astype(float) - image[:-lag])
 
 @tuner.tunable(tuner.Choice("lag", (1, 2, 3)), tuner.Interval("power", 0.5, 2, log=True))
 def roughness(image, lag, power):
@@ -41,7 +45,9 @@ def test_a_plugin_is_tuned_evaluated_and_exported(plugin, arguments):
     assert again["accuracy"] == result["held_out"]["accuracy"]
 
 
-@pytest.mark.parametrize("edit", [("SCALE = 1", "SCALE = 2"), ("np.abs", "np.square"), ("- 3", "")])
+@pytest.mark.parametrize(
+    "edit", [("SCALE = 1", "SCALE = 2"), ("np.abs", "np.square"), ("- 3", ""), ("[1]", "[2]")]
+)
 def test_edited_code_is_another_study(plugin, arguments, edit):
     named = (*arguments, "--plugin", plugin, "--study", "mine")
     run(*named)
@@ -50,6 +56,22 @@ def test_edited_code_is_another_study(plugin, arguments, edit):
     plugin.write_text(PLUGIN.replace(*edit))
     assert "descriptor's code" in run(*named, status=2).stderr
     assert "has changed" in run("evaluate", "--study", "mine", "--plugin", plugin, status=2).stderr
+
+
+def test_what_a_function_from_python_uses_is_part_of_its_identity():
+    def digest(gain=1, reduce=np.mean, level=1.0):
+        @functools.cache
+        def offset():
+            return level
+
+        def describe(image, *, gain=gain):
+            return [gain * reduce(image) + offset()]
+
+        return find_descriptor(tuner.tunable()(describe)).code_digest
+
+    others = digest(gain=2), digest(reduce=np.std), digest(level=np.float32(3))
+    assert digest() == digest()
+    assert len({digest(), *others}) == 4
 
 
 def test_an_entry_point(plugin, arguments, monkeypatch):

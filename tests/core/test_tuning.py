@@ -1,6 +1,7 @@
 import numpy as np
 import optuna
 import pytest
+from PIL import Image
 
 import tuner
 from tests import naive
@@ -89,6 +90,32 @@ def test_no_held_out_figure_for_a_test_set_that_holds_tuning_images(folder):
     assert "was tuned on" in refused.stderr
     fresh = [texture(5000 + index) for index in range(8)]
     assert tuner.evaluate(fresh, ["a", "b"] * 4, study=record).test_images == 4
+
+
+def test_copies_of_test_images_are_never_tuned_on():
+    images, labels = labelled()
+    split = ["train", "test"] * 16
+    images[1], images[3] = images[0], images[2]
+    for search in ({"generations": 1}, {"search": "auto"}):
+        record = tuner.tune(tuner.from_arrays(images, labels, split=split), q=8, **search)
+        assert {"image 0", "image 2"}.isdisjoint(record.data.tuning_set)
+        assert "Identical images" in record.held_out.notes[-1]
+    images[5] = images[4]
+    with pytest.raises(tuner.TunerError, match="3 that are identical to test images"):
+        tuner.tune(tuner.from_arrays(images, labels, split=split), **QUICK)
+
+
+@pytest.mark.parametrize("evaluate", [True, False])
+def test_a_renumbered_copy_of_a_named_dataset_is_searched_for_tuning_images(tmp_path, evaluate):
+    for shift in (0, 1):
+        (tmp_path / str(shift)).mkdir()
+        for index, image in enumerate(labelled(classes=2, each=12)[0]):
+            name = f"c{index // 12 + 1:03}_{(index + shift) % 12 + 1:03}.png"
+            Image.fromarray(image).save(tmp_path / str(shift) / name)
+    record = tuner.tune("usptex", data=tmp_path / "0", evaluate=evaluate, **QUICK)
+    assert tuner.evaluate(study=record).test_images == 12
+    with pytest.raises(tuner.TunerError, match="was tuned on"):
+        tuner.evaluate(study=record, data=tmp_path / "1")
 
 
 def test_a_second_study_of_the_same_images_describes_none(folder, tmp_path):

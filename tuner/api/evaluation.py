@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from tuner.api.sources import DatasetLike, Location, open_dataset
 from tuner.datasets.model import Dataset, Sample
-from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.survey import Survey, layout_digests, survey
+from tuner.datasets.tuning_set import tested_samples
 from tuner.datasets.wording import some
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.mapped import PAPER_Q, beta_params
@@ -17,7 +18,7 @@ from tuner.kernels.compiling import announcing
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Evaluation, StudyRecord
-from tuner.scoring.held_out import Candidate, all_splits, evaluate_candidates
+from tuner.scoring.held_out import Candidate, evaluate_candidates
 from tuner.scoring.views import in_runs, pixel_digests, read_views
 from tuner.space import Params, Space
 
@@ -142,7 +143,9 @@ def study_descriptor(
     descriptor = find_descriptor(given or name, plugin)
     if descriptor.name != name:
         raise TunerError(f"The study '{record.study}' tuned {name}, not {descriptor.name}.")
-    if descriptor.code_digest != code:
+    # A plugin's digest has a second part, of its file, which a function in Python lacks.
+    parts = zip((descriptor.code_digest or "").split(), (code or "").split(), strict=False)
+    if bool(code) != bool(descriptor.code_digest) or any(now != was for now, was in parts):
         raise TunerError(f"The code of {name} has changed since '{record.study}' tuned it.")
     return descriptor
 
@@ -184,26 +187,36 @@ def check_images(
 ) -> tuple[str, ...]:
     """Refuses unusable images, and test images that a study was tuned on. Returns the notes."""
     found = survey(dataset, range(len(dataset.samples)), min_side, workers, progress)
+    refuse_tuning_images(dataset, found, studies, workers)
+    return dataset.notes + found.notes
+
+
+def refuse_tuning_images(
+    dataset: Dataset, found: Survey, studies: Sequence[StudyRecord], workers: Workers
+) -> None:
+    """Decodes the test images to look for the studies' tuning images, unless that is needless.
+
+    It is needless for a study's own split of the very same files, with no copies across it.
+    """
     layout = layout_digests(dataset).items() if studies else {}.items()
-    # A study's own split cannot test its tuning images; any other has to be searched for them.
-    strangers = [
+    doubted = [
         record
         for record in studies
-        if not layout <= record.data.fingerprint.items()
-        or record.data.fingerprint.get("pixels", found.digest) != found.digest
+        if found.notes
+        or found.digest != record.test_digest
+        or not layout <= record.data.fingerprint.items()
     ]
-    if strangers:
-        tested = sorted({index for split in all_splits(dataset) for index in split.test})
-        samples = [dataset.samples[index] for index in tested]
-        runs = workers.local.map(_digests, in_runs(samples, workers))
-        names = dict(zip((d for run in runs for d in run), (s.name for s in samples), strict=True))
-        for record in strangers:
-            if seen := [names[digest] for digest in record.data.tuning_digests if digest in names]:
-                raise TunerError(
-                    f"This test set holds images that '{record.study}' was tuned on, so it gives "
-                    f"no held-out figure: {some(seen)}. Use the study's own split."
-                )
-    return dataset.notes + found.notes
+    if not doubted:
+        return
+    samples = [dataset.samples[index] for index in tested_samples(dataset)]
+    runs = workers.local.map(_digests, in_runs(samples, workers))
+    names = dict(zip((d for run in runs for d in run), (s.name for s in samples), strict=True))
+    for record in doubted:
+        if seen := [names[digest] for digest in record.data.tuning_digests if digest in names]:
+            raise TunerError(
+                f"This test set holds images that '{record.study}' was tuned on, so it gives no "
+                f"held-out figure: {some(seen)}."
+            )
 
 
 def _digests(samples: list[Sample]) -> list[str]:

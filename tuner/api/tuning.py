@@ -1,14 +1,14 @@
 """A whole study: draw the tuning set, search, store, and measure the winner on held-out images."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
 
 from tuner.api.drawing import draw, least_per_class
-from tuner.api.evaluation import untuned_candidate
+from tuner.api.evaluation import refuse_tuning_images, untuned_candidate
 from tuner.api.searches import (
     AUTO_DEFAULTS,
     DEFAULT_TRIALS,
@@ -20,7 +20,7 @@ from tuner.api.searches import (
 )
 from tuner.api.sources import DatasetLike, Location, open_dataset
 from tuner.datasets.model import Dataset
-from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.survey import Survey, layout_digests, survey
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.model import Descriptor
 from tuner.errors import TunerError, unknown
@@ -151,16 +151,23 @@ def tune(
             if on_tuned:
                 on_tuned(running.record)
             if evaluate and running.record.held_out is None:
-                _measure(running, loaded, chosen, found.digest, workers, progress)
+                _measure(running, loaded, chosen, found, workers, progress)
             return running.record
 
 
-def repeat(repeats: int, dataset: DatasetLike, **options: Any) -> list[StudyRecord]:
+def repeat(
+    repeats: int, dataset: DatasetLike, labels: Iterable[object] | None = None, **options: Any
+) -> list[StudyRecord]:
     """`tune` with that many draws of the tuning set: seeds `seed`, `seed + 1` and so on."""
     first, name = checked_seed(options.pop("seed", 0)), options.pop("study", None)
     seeds = range(first, first + whole_number("repeats", repeats, 1))
+    if isinstance(dataset, Iterator):
+        dataset = list(dataset)
+    if isinstance(labels, Iterator):
+        labels = list(labels)
     return [
-        tune(dataset, seed=seed, study=name and f"{name}-seed{seed}", **options) for seed in seeds
+        tune(dataset, labels, seed=seed, study=name and f"{name}-seed{seed}", **options)
+        for seed in seeds
     ]
 
 
@@ -188,12 +195,14 @@ def _measure(
     running: OpenStudy,
     dataset: Dataset,
     descriptor: Descriptor,
-    digest: str,
+    found: Survey,
     workers: Workers,
     progress: Progress,
 ) -> None:
-    record = running.record
+    record = replace(running.record, test_digest=found.digest)
+    refuse_tuning_images(dataset, found, [record], workers)
     tuned = Candidate(descriptor, record.params or {}, "tuned")
     candidates = [tuned, _reference(record, descriptor, dataset)]
     ours, theirs = evaluate_candidates(dataset, candidates, workers, progress)
-    running.update(held_out=ours.evaluation, comparison=paired(ours, theirs), test_digest=digest)
+    held_out = replace(ours.evaluation, notes=record.data.notes)
+    running.update(held_out=held_out, comparison=paired(ours, theirs), test_digest=found.digest)

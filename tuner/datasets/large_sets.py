@@ -4,8 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 
 from tuner.datasets.model import Dataset
-from tuner.datasets.splits import shuffled
-from tuner.datasets.tuning_set import training_samples
+from tuner.datasets.tuning_set import drawing_order, training_samples
 
 MOST_PIXELS = 2**27
 
@@ -32,7 +31,7 @@ def draw_crossed(dataset: Dataset, per_class: int | None, seed: int) -> tuple[in
     """
     classes = defaultdict(list)
     order: dict[str | None, int] = {}
-    for index in shuffled(training_samples(dataset), "tuning set", seed):
+    for index in drawing_order(dataset, seed):
         classes[dataset.samples[index].label].append(index)
         order.setdefault(dataset.samples[index].condition, len(order))
     drawn = []

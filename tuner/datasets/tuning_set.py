@@ -12,8 +12,22 @@ def training_samples(dataset: Dataset) -> tuple[int, ...]:
     """Those that some split trains on and no split tests."""
     splits = [split for task in dataset.tasks for split in task.splits]
     trained = set[int]().union(*{id(split.train): split.train for split in splits}.values())
-    tested = {id(split.test): split.test for split in splits}.values()
-    return tuple(sorted(trained.difference(*tested)))
+    return tuple(sorted(trained.difference(tested_samples(dataset))))
+
+
+def tested_samples(dataset: Dataset) -> tuple[int, ...]:
+    sides = {id(split.test): split.test for task in dataset.tasks for split in task.splits}
+    return tuple(sorted(set[int]().union(*sides.values())))
+
+
+def drawing_order(dataset: Dataset, seed: int) -> list[int]:
+    """The training samples, shuffled, less any that a given split has a copy of in a test set."""
+    order = shuffled(training_samples(dataset), "tuning set", seed)
+    if (facts := dataset.facts) is None:
+        return list(order)
+    content = [(facts[sample.source.name].digest, sample.region) for sample in dataset.samples]
+    tested = {content[index] for index in tested_samples(dataset) if content[index][0]}
+    return [index for index in order if content[index] not in tested]
 
 
 def draw_tuning_set(dataset: Dataset, per_class: int, seed: int) -> tuple[int, ...]:
@@ -22,7 +36,7 @@ def draw_tuning_set(dataset: Dataset, per_class: int, seed: int) -> tuple[int, .
         raise DataError("\n".join(faults))
     taken: Counter[str] = Counter()
     drawn = []
-    for index in shuffled(training_samples(dataset), "tuning set", seed):
+    for index in drawing_order(dataset, seed):
         label = dataset.samples[index].label
         if taken[label] < per_class:
             taken[label] += 1
@@ -40,8 +54,9 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
         ]
     if per_class == 0:
         return []
-    counts = Counter(dataset.samples[index].label for index in training_samples(dataset))
-    if not counts:
+    training = training_samples(dataset)
+    counts = Counter(dataset.samples[index].label for index in drawing_order(dataset, 0))
+    if not training:
         return [
             "Every training image is tested by another split, so none is left for tuning. "
             "Tune one fold at a time: for Outex, give one problem's folder as --data."
@@ -52,6 +67,8 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
     fewest = min(counts[label] for label in labels)
     advice = f"Give --per-class {fewest}, add" if fewest >= 2 else "Add"  # a search needs two
     reason = " With no given split, part of each class is kept for the test." * dataset.drawn_split
+    if copies := len(training) - counts.total():
+        reason = f" Not counted: {copies} that are identical to test images."
     return [
         f"Too few training images for {per_class} per class: {', '.join(short)}.{reason} "
         f"{advice} images or remove those classes."

@@ -30,7 +30,10 @@ def find_descriptor(
         if not isinstance(descriptor, Descriptor):
             descriptor = own.get(descriptor or next(iter(own)), descriptor)
     found = descriptor if isinstance(descriptor, Descriptor) else _named(descriptor or "eclmp")
-    return replace(found, code_digest=code_digest(found.function)) if found.function else found
+    if found.function is None:
+        return found
+    of_file = found.code_digest.split()[-1:] if found.plugin and found.code_digest else []
+    return replace(found, code_digest=" ".join([code_digest(found.function), *of_file]))
 
 
 def _named(name: str) -> Descriptor:

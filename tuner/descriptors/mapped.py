@@ -1,7 +1,10 @@
 """The local mapped patterns of the ECLMP paper: ECLMP itself, and CILMP."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +40,7 @@ _CILMP_BETAS = {
 def beta_params(space: Space, betas: Iterable[object]) -> Params:
     """Names the betas, which come in the order of the blocks."""
     dimensions = [dimension for dimension in space.dimensions if isinstance(dimension, Beta)]
-    given = list(betas) if isinstance(betas, Iterable) else [betas]
+    given = list(betas) if isinstance(betas, Iterable) and not isinstance(betas, str) else [betas]
     if len(given) != len(dimensions):
         names = ", ".join(dimension.name for dimension in dimensions)
         raise TunerError(f"Expected {len(dimensions)} betas ({names}) but got {len(given)}.")
@@ -69,8 +72,6 @@ def _mapped(
 
 @lru_cache
 def eclmp_descriptor(rings: tuple[tuple[int, float, float], ...] = ECLMP_RINGS) -> Descriptor:
-    if not rings or any(len(ring) != 3 for ring in rings):
-        raise TunerError(f"rings must be one or more of (P, r_out, r_in), not {rings}.")
     layout = [(plane, Ring(*ring)) for plane in (COLOR, LUMINANCE) for ring in rings]
     return _mapped("eclmp", EclmpBlock, layout, _ECLMP_BETAS if rings == ECLMP_RINGS else {})
 
@@ -79,6 +80,15 @@ def cilmp_descriptor() -> Descriptor:
     colour = [(COLOR, Ring(8, 2)), (COLOR, Ring(16, 3))]
     luminance = [(LUMINANCE, Ring(*ring)) for ring in ((8, 1), (16, 3), (24, 5))]
     return _mapped("cilmp", LmpBlock, colour + luminance, _CILMP_BETAS)
+
+
+def _triples(rings: Iterable[Sequence[Any]]) -> tuple[tuple[int, float, float], ...]:
+    with suppress(TypeError, ValueError):
+        if triples := tuple(
+            (operator.index(p), float(out), float(inner)) for p, out, inner in rings
+        ):
+            return triples
+    raise TunerError(f"rings must be one or more of (P, r_out, r_in), not {rings}.")
 
 
 def eclmp(
@@ -93,6 +103,6 @@ def eclmp(
     There is one Q x Q histogram of unit sum, and one beta, for each (P, r_out, r_in) in `rings` on
     colour, and then for each on luminance.
     """
-    descriptor = eclmp_descriptor(tuple(map(tuple, rings)))
+    descriptor = eclmp_descriptor() if rings is ECLMP_RINGS else eclmp_descriptor(_triples(rings))
     params = beta_params(descriptor.space, betas) | {"q": Q.check(q)}
     return descriptor.features([View.whole(as_image(image))], params)[0]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tuner.descriptors.vectors import Vectors
-from tuner.errors import DataError
+from tuner.errors import DataError, TunerError
 from tuner.records import BlockRecord
 from tuner.space import Params, Space, Value
 
@@ -77,6 +77,10 @@ class Descriptor:
         for block in self.blocks:
             record = block.record
             if weight := float(params[record.weight]) if record.weight else 1.0:
+                if not 1e-9 <= weight <= 1e9:  # distances are summed in float32
+                    raise TunerError(
+                        f"{record.weight} must be 0 or from 1e-9 to 1e9, not {weight}."
+                    )
                 terms.append(Term(block, tuple(params[name] for name in record.parameters), weight))
         return terms
 

@@ -6,7 +6,7 @@ import hashlib
 import inspect
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
@@ -43,7 +43,11 @@ def load_plugin(path: str | PathLike[str]) -> dict[str, Descriptor]:
     found = [value for value in vars(module).values() if isinstance(value, Descriptor)]
     if not found:
         raise TunerError(f"The plugin {path} has no function marked with @tuner.tunable(...).")
-    return {descriptor.name: replace(descriptor, plugin=str(file)) for descriptor in found}
+    own: dict[str, Any] = {
+        "plugin": str(file),
+        "code_digest": _digest([_without_layout(source or "")]),
+    }
+    return {descriptor.name: replace(descriptor, **own) for descriptor in found}
 
 
 def installed() -> dict[str, Callable[[], Descriptor]]:
@@ -63,8 +67,15 @@ def _load_entry_point(point: metadata.EntryPoint) -> Descriptor:
 
 def code_digest(function: Callable[..., Any]) -> str:
     """Of a function, with the constants and the functions of its own module that it uses."""
-    parts = _parts(function, getattr(function, "__module__", None), set())
+    return _digest(_parts(function, getattr(function, "__module__", None), set()))
+
+
+def _digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def _without_layout(source: str) -> str:
+    return ast.unparse(ast.parse(source))
 
 
 def _nested(code: CodeType) -> Iterator[dis.Instruction]:
@@ -75,24 +86,29 @@ def _nested(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _parts(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
-    if isinstance(value, int | float | str | bytes):
+    if isinstance(value, int | float | str | bytes | range | np.generic):
         yield repr(value)
     elif isinstance(value, np.ndarray):
-        yield hashlib.sha256(value.tobytes()).hexdigest()
+        yield f"{value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     elif isinstance(value, partial):
         inner = getattr(value.func, "__module__", None)
         yield from _parts((value.func, value.args, *value.keywords.items()), inner, seen)
     elif isinstance(value, tuple):
         yield from (part for item in value for part in _parts(item, module, seen))
-    elif isinstance(value, FunctionType) and value.__module__ == module and id(value) not in seen:
+    elif not isinstance(value, FunctionType) or value.__module__ != module:
+        yield str(getattr(value, "__name__", ""))
+        if wrapped := getattr(value, "__wrapped__", None):
+            yield from _parts(wrapped, module, seen)
+    elif id(value) not in seen:
         seen.add(id(value))
         steps = list(_nested(value.__code__))
-        try:  # Through the syntax tree, so that comments and layout do not count.
-            yield ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(value))))
+        try:
+            yield _without_layout(textwrap.dedent(inspect.getsource(value)))
         except (OSError, SyntaxError):  # typed at a prompt, or a lambda inside an expression
             yield repr([(s.opname, s.argval) for s in steps if not inspect.iscode(s.argval)])
         scope = value.__globals__ | dict(inspect.getclosurevars(value).nonlocals)
-        assigned = {step.argval for step in steps if step.opname.startswith("STORE_")}
+        assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
         read = [s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_DEREF")]
         used = tuple(scope.get(name) for name in dict.fromkeys(read) if name not in assigned)
-        yield from _parts((value.__defaults__, used), module, seen)
+        defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).values())
+        yield from _parts((defaults, used), module, seen)

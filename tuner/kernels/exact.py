@@ -21,6 +21,7 @@ class Pattern(NamedTuple):
     points: np.ndarray  # (x, y) offsets: the outer ring, then ECLMP's inner one
     ring_size: int
     divisor: float  # of the planes; kept apart, so that an 8-bit image's planes are whole numbers
+    whole: bool  # the planes are whole numbers
     squared: bool  # there are three planes, and a value is their squared length once interpolated
     opposed: bool  # LBP's centre is in the second plane
 

@@ -98,7 +98,9 @@ def pattern_histograms(
     `bins[ends[i]:ends[i + 1]]`, and its counts likewise to `values`, which starts at `ends[0]`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
-    pattern = Pattern(operator, points, size, divisor, len(mix) == 3, len(mix) == 2)
+    pattern = Pattern(
+        operator, points, size, divisor, real.itemsize == 4, len(mix) == 3, len(mix) == 2
+    )
     rows, keys = 2 * size + 1, len(levels)
     planes = scratch(len(mix) * PITCH, real.dtype)
     sampler = Sampler(

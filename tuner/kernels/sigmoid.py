@@ -142,6 +142,10 @@ def sigmoid_sums(
     signs, largest = _survey(differences, sweep.sizes, first, count)
     noise = (contrast + largest) * SAMPLING_ERROR
     noise = where(largest > 0, noise + ZERO * pattern.divisor, noise)
+    # In a plane of whole numbers a zero is exact. In another it may be a rounded small difference.
+    unsure = splat(0)
+    for row in range(0 if pattern.whole else count):
+        unsure += where(load(differences, (first + row) * LANES) != 0, 0, 1 / 4)
     m1 = m3 = m5 = m7 = splat(0)
     if bits(largest * at(rates, 0) < 1):
         m1, m3, m5, m7 = _moments(differences, first, count, largest)
@@ -162,7 +166,7 @@ def sigmoid_sums(
             while active and at(sweep.ceases, active - 1) * rate > 1:
                 active -= 1
             remainder, error = _remainders(differences, sweep.sizes, first, active, rate)
-            error = where(blur < 1, error * (blur + _TERM_ERROR), _NEVER)
+            error = where(blur < 1, fma(error + unsure, blur, error * _TERM_ERROR), _NEVER)
         if bits(in_series):
             square = reach * reach
             series = fma(fma(fma(m7 * _S7, square, m5 * _S5), square, m3 * _S3), square, linear)

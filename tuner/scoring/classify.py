@@ -15,7 +15,7 @@ from tuner.descriptors.model import Term
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
-from tuner.scoring.distances import TIE, cross_distances, first_nearest
+from tuner.scoring.distances import TIED_WITHIN, cross_distances, first_nearest
 from tuner.scoring.features import Features, describe_samples
 
 BUDGET = 2 * 2**30  # bytes of features
@@ -117,7 +117,7 @@ class _Nearest:
             (split, test, train), candidate = job
             places, distances = self.places[candidate][split], self.distances[candidate][split]
             known, place = distances[test.places], train.places[columns]
-            tied = np.isclose(found, known, rtol=TIE, atol=0)
+            tied = np.isclose(found, known, rtol=TIED_WITHIN, atol=0)
             better = np.where(tied, place < places[test.places], found < known)
             places[test.places[better]] = place[better]
             distances[test.places[better]] = found[better]

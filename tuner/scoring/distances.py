@@ -8,7 +8,7 @@ from tuner.descriptors.vectors import Vectors, common_width
 from tuner.kernels.distances import Rows, add_distances
 
 # Distances this close, relatively, are tied: float32 sums depend on their order.
-TIE = 1e-6
+TIED_WITHIN = 1e-6
 
 
 def triangle_size(images: int) -> int:
@@ -53,4 +53,4 @@ def cross_distances(
 def first_nearest(distances: np.ndarray) -> np.ndarray:
     """For each row, the first column that ties with its minimum."""
     least = distances.min(axis=1, keepdims=True)
-    return (distances <= least + TIE * np.abs(least)).argmax(axis=1)
+    return (distances <= least + TIED_WITHIN * np.abs(least)).argmax(axis=1)

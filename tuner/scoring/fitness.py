@@ -12,7 +12,7 @@ from tuner.errors import DataError
 from tuner.kernels.lanes import LANES
 from tuner.kernels.neighbours import nearest_distances
 from tuner.scoring.cache import BlockCache
-from tuner.scoring.distances import TIE
+from tuner.scoring.distances import TIED_WITHIN
 from tuner.space import Params
 
 NEIGHBOUR_OBJECTIVES = ("accuracy", "margin", "separation")
@@ -113,7 +113,7 @@ class NeighbourFitness:
             for point, (same, other) in enumerate(nearest.min(axis=2).astype(float)):
                 gaps = (other - same) / np.maximum(other + same, 1e-300)
                 found = {
-                    "accuracy": 100 * int((same < other * (1 - TIE)).sum()) / len(same),
+                    "accuracy": 100 * int((same < other * (1 - TIED_WITHIN)).sum()) / len(same),
                     "margin": float(np.tanh(gaps / MARGIN_SCALE).sum() / len(same)),
                 }
                 if self._objective == "separation":
