@@ -82,7 +82,7 @@ def measure() -> dict[str, object]:
         "128x128": some("usptex", 100),
         "31x31": [image[:31, :31].copy() for image in kth],
         "odd_width_151x97": [image[:97, :151].copy() for image in kth],
-        "16_bit": [(image[:150] * 256.0 + 256 * noise[:150]).round() / 257 for image in kth[:8]],
+        "16_bit": [(image[:150] * 256.0 + 255 * noise[:150]).round() / 257 for image in kth[:8]],
         "exact_ramp": [np.tile(np.arange(200, dtype=np.uint8)[:, None], (200, 1, 3))],
     }
     return {

@@ -12,7 +12,7 @@ class Plane:
 
     The weights are whole numbers, so that an 8-bit image's plane is exact in float32. With a
     second row of weights, LBP compares the first plane's neighbours with the second's centre. With
-    three rows, the plane is the squared length of the three, taken after interpolation.
+    three rows, which must be R, G and B, it is their squared length, taken after interpolation.
     """
 
     name: str

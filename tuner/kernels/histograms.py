@@ -53,14 +53,14 @@ def _count_tile(
         for start in range(border - pixel % width, LANES, width):
             if pixel + start < end:
                 valid |= first_lanes(start + width - 2 * border) & ~first_lanes(start)
-        contrast = sample_differences(pattern, tile, sampler, pixel)
+        contrast, tallies = sample_differences(pattern, tile, sampler, pixel)
         if pattern.operator == LBP:
             binary_codes(pattern, tile, coder, differences, contrast, pixel, place, valid)
         else:
             joint = pattern.operator == ECLMP
             for part in range(1 + joint):
                 first, count = part * (size + 1), size + joint - part
-                sigmoid_sums(pattern, sweep, differences, contrast, first, count, valid)
+                sigmoid_sums(pattern, sampler, sweep, contrast, tallies[part], first, count, valid)
             round_sums(pattern, tile, coder, sweep.sums, pixel, place, valid)
         place, coded = place + LANES, coded + bit_count(valid)
         if place == RUN or pixel + LANES >= end:
@@ -108,10 +108,10 @@ def pattern_histograms(
         scratch(len(points) * TAPS, np.float32),
         scratch(len(points), np.intp),
         scratch(rows * LANES, np.float32),
+        scratch(rows * LANES, np.float32),
     )
     sweep = Sweep(
         scratch(len(betas), np.float32),
-        scratch(rows * LANES, np.float32),
         zeros(rows, np.float32),
         scratch(2 * len(betas) * SUM, np.float32),
     )

@@ -15,13 +15,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.exact import ECLMP, Pattern
-from tuner.kernels.lanes import LANES, at, convert, fma, greater, load, magnitude, splat, store
+from tuner.kernels.exact import ECLMP, LBP, Pattern
+from tuner.kernels.lanes import (
+    LANES,
+    at,
+    convert,
+    fma,
+    greater,
+    load,
+    magnitude,
+    splat,
+    store,
+    where,
+    with_sign,
+)
 from tuner.kernels.tiles import PITCH, Tile
 
 # REST is what float32 cannot hold of CORNER; 8-bit images have none.
 CORNER, STEP_X, STEP_Y, STEP_XY, ACROSS, DOWN, DIAGONALS, REST = range(0, 8 * PITCH, PITCH)
 LAYERS = TAPS = 8
+NEVER = 1e30
 
 
 class Sampler(NamedTuple):
@@ -29,6 +42,7 @@ class Sampler(NamedTuple):
     weights: np.ndarray  # float32: TAPS per point
     cells: np.ndarray  # per point, how far its cell lies from the centre
     differences: np.ndarray  # float32: the output, one vector after another
+    sizes: np.ndarray  # float32: their sizes; NEVER for a zero, whose remainder is none
 
 
 @helper
@@ -107,26 +121,38 @@ def _sample(
 
 
 @inlined
+def _put(sampler: Sampler, row: int, difference: Any, tally: Any) -> Any:
+    """Stores a difference and its size, and adds it to a (sum of signs, largest size) tally."""
+    signs, largest = tally
+    size = magnitude(difference)
+    store(sampler.differences, row * LANES, difference)
+    store(sampler.sizes, row * LANES, where(size > 0, size, NEVER))
+    return where(size > 0, signs + with_sign(1, difference), signs), greater(largest, size)
+
+
+@inlined
 def sample_differences(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int) -> Any:
     """What `exact_differences` gives, times the divisor, for a vector of pixels.
 
-    Returns the local contrast, which the rounding errors are proportional to.
+    Returns the local contrast, which the rounding errors are proportional to, and the tallies of
+    the first run of rows and of ECLMP's second.
     """
-    size, out = pattern.ring_size, sampler.differences
+    size, out, joint = pattern.ring_size, sampler.differences, pattern.operator == ECLMP
     centre, rest = load(sampler.layers, pixel + CORNER), load(sampler.layers, pixel + REST)
     total = contrast = splat(0)
+    around = radial = splat(0), splat(0)
     for p in range(size):
         outer, outer_size = _sample(pattern, tile, sampler, p, pixel, centre, rest)
         store(out, p * LANES, outer)
-        total += outer
-        if pattern.operator == ECLMP:
+        if joint:
             inner, inner_size = _sample(pattern, tile, sampler, size + p, pixel, centre, rest)
-            store(out, (size + 1 + p) * LANES, outer - inner)
+            radial = _put(sampler, size + 1 + p, outer - inner, radial)
             outer_size = greater(outer_size, inner_size)
+            total += outer
         contrast = greater(contrast, outer_size)
-    if pattern.operator == ECLMP:
+    if pattern.operator != LBP:
         mean = total / (size + 1)
         store(out, size * LANES, 0)
-        for p in range(size + 1):
-            store(out, p * LANES, load(out, p * LANES) - mean)
-    return contrast
+        for p in range(size + joint):
+            around = _put(sampler, p, load(out, p * LANES) - mean, around)
+    return contrast, (around, radial)

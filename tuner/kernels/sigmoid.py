@@ -28,6 +28,7 @@ from tuner.kernels.lanes import (
     where,
     with_sign,
 )
+from tuner.kernels.sampler import NEVER, Sampler
 
 SAMPLING_ERROR = 2.4e-7  # of a difference, relative to the local contrast
 _TERM_ERROR = 8e-7  # of one remainder, relative
@@ -35,7 +36,6 @@ _SERIES_ERROR = 6e-7  # of one sigmoid, over x^3
 _SATURATED = 35.0  # from this |x| on, a remainder is a thousandth of TIE
 _DWARFED = 17.0  # this much more |x| makes a remainder a tenth of _TERM_ERROR
 _SORT_FROM = 6  # fewer betas do not repay the sorting
-_NEVER = 1e30
 # Minimax fits: 2^f as (f^2 + _EVEN + _ODD f) / (f^2 + _EVEN - _ODD f) for |f| <= 1/2,
 # and (sigmoid(x) - 1/2 - x/4) / x^3 for |x| <= 1.
 _EVEN, _ODD = 25.0391064, 8.67783928
@@ -50,55 +50,38 @@ SUM = 3 * LANES  # the signs, and the least and the most that is to be added to 
 
 class Sweep(NamedTuple):
     rates: np.ndarray  # float32, ascending: 1 / beta in the units of the sampler's differences
-    sizes: np.ndarray  # float32 scratch: |difference|, with zeros as _NEVER
     ceases: np.ndarray  # float32 scratch: 1 / rate below which a row is left out; zero if unsorted
     sums: np.ndarray  # float32 output: a SUM for each rate, for one run of rows and then the other
 
 
-@inlined
-def _survey(differences: np.ndarray, sizes: np.ndarray, first: int, count: int) -> Any:
-    """Fills `sizes`; returns the sum of the signs and the largest size."""
-    signs = largest = splat(0)
-    for row in range(count):
-        difference = load(differences, (first + row) * LANES)
-        size = magnitude(difference)
-        largest = greater(largest, size)
-        nonzero = size > 0
-        signs = where(nonzero, signs + with_sign(1, difference), signs)
-        store(sizes, row * LANES, where(nonzero, size, _NEVER))
-    return signs, largest
-
-
 @helper
-def _sort(differences: np.ndarray, sweep: Sweep, first: int, count: int) -> None:
+def _sort(differences: np.ndarray, sizes: np.ndarray, ceases: np.ndarray, count: int) -> None:
     """Orders each lane by size, so that as beta falls the last rows cease to matter.
 
     A row ceases once every lane's remainder is negligible, outright or beside the lane's largest.
     """
     for row in range(count):
-        carried = with_sign(
-            load(sweep.sizes, row * LANES), load(differences, (first + row) * LANES)
-        )
-        for place in range(first, first + row):
+        carried = with_sign(load(sizes, row * LANES), load(differences, row * LANES))
+        for place in range(row):
             held = load(differences, place * LANES)
             swap = magnitude(carried) < magnitude(held)
             store(differences, place * LANES, where(swap, carried, held))
             carried = where(swap, held, carried)
-        store(differences, (first + row) * LANES, carried)
-    smallest = magnitude(load(differences, first * LANES))
+        store(differences, row * LANES, carried)
+    smallest = magnitude(load(differences, 0))
     for row in range(count):
-        size = magnitude(load(differences, (first + row) * LANES))
-        store(sweep.sizes, row * LANES, size)
-        ceases = greater(size * (1 / _SATURATED), (size - smallest) * (1 / _DWARFED))
-        sweep.ceases[np.uintp(row)] = least(ceases)
+        size = magnitude(load(differences, row * LANES))
+        store(sizes, row * LANES, size)
+        limits = greater(size * (1 / _SATURATED), (size - smallest) * (1 / _DWARFED))
+        ceases[np.uintp(row)] = least(limits)
 
 
 @inlined
-def _moments(differences: np.ndarray, first: int, count: int, largest: Any) -> Any:
+def _moments(differences: np.ndarray, count: int, largest: Any) -> Any:
     """Sums of the odd powers of difference / largest."""
-    scale = 1 / greater(largest, 1 / _NEVER)
+    scale = 1 / greater(largest, 1 / NEVER)
     m1 = m3 = m5 = m7 = splat(0)
-    for row in range(first, first + count):
+    for row in range(count):
         u = load(differences, row * LANES) * scale
         square = u * u
         cube = u * square
@@ -118,39 +101,38 @@ def _remainder(size: Any, scale: Any) -> Any:
 
 
 @inlined
-def _remainders(
-    differences: np.ndarray, sizes: np.ndarray, first: int, count: int, rate: Any
-) -> Any:
+def _remainders(differences: np.ndarray, sizes: np.ndarray, count: int, rate: Any) -> Any:
     """The signed and unsigned sums of 1 / (1 + exp |x|)."""
     scale = rate * np.float32(1 / math.log(2))
     cap = np.float32(64) / scale
     signed = unsigned = splat(0)
     for row in range(count):
         remainder = _remainder(lesser(load(sizes, row * LANES), cap), scale)
-        signed += with_sign(remainder, load(differences, (first + row) * LANES))
+        signed += with_sign(remainder, load(differences, row * LANES))
         unsigned += remainder
     return signed, unsigned
 
 
 @helper
 def sigmoid_sums(
-    pattern: Pattern, sweep: Sweep, differences: np.ndarray, contrast: Any,
+    pattern: Pattern, sampler: Sampler, sweep: Sweep, contrast: Any, tally: Any,
     first: int, count: int, valid: int,
 ) -> None:  # fmt: skip
     """The sums over `count` differences from row `first`, with TIE added. It may reorder them."""
     rates = sweep.rates
-    signs, largest = _survey(differences, sweep.sizes, first, count)
+    differences, sizes = sampler.differences[first * LANES :], sampler.sizes[first * LANES :]
+    signs, largest = tally
     noise = (contrast + largest) * SAMPLING_ERROR
     noise = where(largest > 0, noise + ZERO * pattern.divisor, noise)
     # In a plane of whole numbers a zero is exact. In another it may be a rounded small difference.
     unsure = splat(0)
     for row in range(0 if pattern.whole else count):
-        unsure += where(load(differences, (first + row) * LANES) != 0, 0, 1 / 4)
+        unsure += where(load(differences, row * LANES) != 0, 0, 1 / 4)
     m1 = m3 = m5 = m7 = splat(0)
     if bits(largest * at(rates, 0) < 1):
-        m1, m3, m5, m7 = _moments(differences, first, count, largest)
+        m1, m3, m5, m7 = _moments(differences, count, largest)
     if len(rates) >= _SORT_FROM:
-        _sort(differences, sweep, first, count)
+        _sort(differences, sizes, sweep.ceases, count)
     # ECLMP_c's differences sum to zero, unless they are so small that some count as zero.
     centred = count > pattern.ring_size
     balanced = largest > (1e4 * ZERO * pattern.divisor if centred else np.inf)
@@ -165,8 +147,8 @@ def sigmoid_sums(
         if ~bits(in_series) & valid:
             while active and at(sweep.ceases, active - 1) * rate > 1:
                 active -= 1
-            remainder, error = _remainders(differences, sweep.sizes, first, active, rate)
-            error = where(blur < 1, fma(error + unsure, blur, error * _TERM_ERROR), _NEVER)
+            remainder, error = _remainders(differences, sizes, active, rate)
+            error = where(blur < 1, fma(error + unsure, blur, error * _TERM_ERROR), NEVER)
         if bits(in_series):
             square = reach * reach
             series = fma(fma(fma(m7 * _S7, square, m5 * _S5), square, m3 * _S3), square, linear)

@@ -31,23 +31,30 @@ def tile_shape(width: int, border: int) -> tuple[int, int]:
 def fill_tile(
     tile: Tile, image: np.ndarray, mix: np.ndarray, top: int, left: int, height: int
 ) -> None:
-    """One plane for each row of `mix`, which weights the image's three channels, or its one."""
+    """The three channels if `mix` has three rows; otherwise their sums, weighted by its rows."""
     planes, width, channels = tile.planes, tile.width, image.shape[2]
     real = planes.dtype.type
-    for plane in range(len(mix)):
-        red, green, blue = real(mix[plane, 0]), real(mix[plane, 1]), real(mix[plane, 2])
-        for row in range(height):
-            first = ((top + row) * image.shape[1] + left) * channels
-            out = plane * PITCH + row * width
-            # The loops index with unsigned numbers, or LLVM would not vectorise them.
+    # The loops index with unsigned numbers, or LLVM would not vectorise them.
+    for row in range(height):
+        first, out = ((top + row) * image.shape[1] + left) * channels, row * width
+        if len(mix) == 3:
+            for x in range(width):
+                for channel in range(3):
+                    planes[np.uintp(channel * PITCH + out + x)] = at(image, first + 3 * x + channel)
+            continue
+        for plane in range(len(mix)):
+            red, green, blue = real(mix[plane, 0]), real(mix[plane, 1]), real(mix[plane, 2])
             if channels == 1:
                 for x in range(width):
-                    planes[np.uintp(out + x)] = red * at(image, first + x)
+                    planes[np.uintp(plane * PITCH + out + x)] = red * at(image, first + x)
                 continue
             for x in range(width):
                 pixel = first + 3 * x
                 total = red * real(at(image, pixel)) + green * real(at(image, pixel + 1))
-                planes[np.uintp(out + x)] = total + blue * real(at(image, pixel + 2))
-        # The last vectors read a row further. Their lanes are ignored, but stale NaNs are slow.
+                planes[np.uintp(plane * PITCH + out + x)] = total + blue * real(
+                    at(image, pixel + 2)
+                )
+    # The last vectors read a row further. Their lanes are ignored, but stale NaNs are slow.
+    for plane in range(len(mix)):
         for spare in range(0, width + 3 * LANES, LANES):
             store(planes, plane * PITCH + height * width + spare, 0)
