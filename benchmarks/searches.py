@@ -5,6 +5,7 @@ trials, at Q = 16, and then measured on the held-out images.
 """
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -26,7 +27,10 @@ SEARCHES = {
 def winner(dataset: str, seed: int, options: dict, storage: Path) -> tuple[float, float]:
     """The tuning score and the held-out accuracy."""
     where = {"data": real_data(), "storage": storage}
-    record = tuner.tune(dataset, seed=seed, q=16, evaluate=False, **options, **where)
+    study = partial(tuner.tune, dataset, seed=seed, q=16, evaluate=False, time_limit=4)
+    record = study(**options, **where)
+    while record.distinct < BUDGET and not record.finished:  # Later trials would go unused.
+        record = study(**options, **where)
     with open_store(storage) as store:
         trials = store.trials(record.study)[:BUDGET]
     assert len(trials) == BUDGET, f"{record.study} has only {len(trials)} distinct trials"

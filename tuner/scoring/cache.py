@@ -17,6 +17,7 @@ from tuner.scoring.shelf import Shelf
 from tuner.space import Space
 
 BUDGET = 2**30  # bytes of distances
+_SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since then nothing is done twice
 _TASK_BYTES = 2**29  # the most that a task's vectors could take; they usually take a third
 _TASK_SETTINGS = 64
 Key = tuple[Block, Setting]
@@ -51,20 +52,23 @@ class BlockCache:
         budget: int = BUDGET,
         shelf: Shelf | None = None,
     ) -> None:
-        self._workers, self._progress, self._shelf = workers, progress, shelf
+        self.workers, self._progress, self._shelf = workers, progress, shelf
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
         self._size = triangle_size(self.images)
-        self.capacity = budget // (4 * self._size)
-        # Pages cost nothing until they are written. The spare end is for the last vector.
-        self.pool = np.zeros(self.capacity * self._size + LANES, np.float32)
+        self._make_room(budget // (4 * self._size))
         self._starts: dict[Key, int] = {}  # the least recently used first
         self._expected: list[Key] = []
         self._free = itertools.count(0, self._size)
 
+    def _make_room(self, triangles: int) -> None:
+        self.capacity = triangles
+        # Pages cost nothing until they are written. The spare end is for the last vector.
+        self.pool = np.zeros(triangles * self._size + LANES, np.float32)
+
     def expect(self, blocks: Sequence[Block], space: Space, expected_points: int) -> None:
-        """Adds to the next request the grids that a search would mostly touch anyway.
+        """Adds to the first request the grids that a search would mostly touch anyway.
 
         A setting costs about half as much in a sweep as it does later on its own, unless it is a
         call of a Python function.
@@ -75,7 +79,8 @@ class BlockCache:
             sweeps = not isinstance(block, FunctionBlock)
             if sweeps and math.prod(map(len, axes)) <= 2 * expected_points:
                 keys += [(block, setting) for setting in itertools.product(*axes)]
-        if len(keys) <= self.capacity:
+        if len(keys) <= _SWEEP_BUDGETS * self.capacity:
+            self._make_room(max(self.capacity, len(keys)))
             self._expected = keys
 
     def locate(self, points: Sequence[list[Term]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -120,9 +125,9 @@ class BlockCache:
         tasks = [
             (block, share)
             for block, settings in missing.items()
-            for share in self._shares(block, settings, -(-self._workers.count // len(missing)))
+            for share in self._shares(block, settings, -(-self.workers.count // len(missing)))
         ]
-        results = self._workers.map(sweep, tasks, self._views)
+        results = self.workers.map(sweep, tasks, self._views)
         for done, (block, settings) in enumerate(tasks):
             self._progress("Describing the tuning set", done, len(tasks))
             for setting, triangle in zip(settings, next(results), strict=True):

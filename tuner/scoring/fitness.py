@@ -18,6 +18,7 @@ from tuner.space import Params
 NEIGHBOUR_OBJECTIVES = ("accuracy", "margin", "separation")
 MARGIN_SCALE = 0.15
 LEAST_SPREAD = 0.01
+_TASK_DISTANCES = 10**8  # fewer take less time than starting threads
 _MOST_GALLERIES = 64  # further conditions share them
 
 
@@ -104,12 +105,23 @@ class NeighbourFitness:
         self._galleries, tags = galleries.max() + 1, np.vstack([tags, galleries])
         self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
 
+    def _nearest(self, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        pool, images, workers = self._cache.pool, self._cache.images, self._cache.workers.local
+        nearest = np.empty((len(starts), 2, self._galleries, images), np.float32)
+
+        def search(some: slice) -> None:
+            nearest_distances(pool, starts[some], weights[some], self._tags, nearest[some])
+
+        step = max(
+            -(-len(starts) // workers.count), _TASK_DISTANCES // (starts[0].size * images**2)
+        )
+        list(workers.map(search, [slice(i, i + step) for i in range(0, len(starts), step)]))
+        return nearest
+
     def __call__(self, points: Sequence[Params]) -> list[Score]:
         scores = []
         for starts, weights in self._cache.locate([self._descriptor.terms(p) for p in points]):
-            nearest = np.empty((len(starts), 2, self._galleries, self._cache.images), np.float32)
-            nearest_distances(self._cache.pool, starts, weights, self._tags, nearest)
-            nearest = nearest[..., self._matched]
+            nearest = self._nearest(starts, weights)[..., self._matched]
             for point, (same, other) in enumerate(nearest.min(axis=2).astype(float)):
                 gaps = (other - same) / np.maximum(other + same, 1e-300)
                 found = {

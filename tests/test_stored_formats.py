@@ -1,0 +1,51 @@
+"""Stores written by released versions open whole. Never write these fixtures again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import tuner
+from tests.commands import run
+from tuner.study.store import open_store
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EXPECTED = json.loads((FIXTURES / "store-1.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def store_1(tmp_path):
+    return shutil.copy(FIXTURES / "store-1.db", tmp_path)
+
+
+def holds(now, then):
+    """Later versions may add fields, and nothing else."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_every_record_and_trial_is_read(store_1, name):
+    with open_store(store_1) as store:
+        found = {"record": store.record(name), "trials": store.trials(name)}
+    assert holds(json.loads(msgspec.json.encode(found)), EXPECTED[name])
+    assert name in run("show", name, "--storage", store_1).stdout
+    assert name in run("export", name, "--storage", store_1).stdout
+
+
+def test_a_paused_study_goes_on(store_1):
+    options = {"search": "random", "q": 8, "trials": 70, "evaluate": False}
+    resumed = tuner.tune("demo", study="paused", storage=store_1, **options)
+    unbroken = tuner.tune("demo", **options)
+    assert EXPECTED["paused"]["record"]["distinct"] == 50
+    assert (resumed.distinct, resumed.params) == (70, unbroken.params)
+
+
+def test_a_stored_result_can_be_measured_again(store_1):
+    accuracy = tuner.evaluate(study="ga", storage=store_1).accuracy
+    assert accuracy == pytest.approx(EXPECTED["ga"]["record"]["held_out"]["accuracy"])
