@@ -9,10 +9,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def private_folders(tmp_path, monkeypatch):
+def private_folders(tmp_path, tmp_path_factory, monkeypatch):
     """Keeps every test away from the user's own store, cache and data."""
     monkeypatch.setenv("TUNER_STORAGE", str(tmp_path / "default.db"))
-    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "tuner-cache"))
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("TUNER_DATA", str(tmp_path / "tuner-data"))
 
 

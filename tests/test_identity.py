@@ -13,6 +13,8 @@ from tests.textures import texture, write_folder
 from tuner.api import tuning
 from tuner.datasets.images import ArrayImage
 from tuner.datasets.model import Dataset, Sample, Split, Task
+from tuner.datasets.tuning_set import draw_tuning_set
+from tuner.errors import TunerError
 
 GA = ("ga", "--q", 8, "--generations", 4)
 
@@ -116,10 +118,26 @@ def test_a_finished_study_evaluates_nothing_and_writes_nothing(folder, store, no
     assert store.read_bytes() == before
 
 
+def with_a_copy_in_the_test_set(copied):
+    """Like a named dataset, whose pixels are not known when the tuning set is drawn."""
+    seeds = [*range(9), copied]
+    samples = [
+        Sample(ArrayImage(texture(s), str(i)), str(i % 2), str(i)) for i, s in enumerate(seeds)
+    ]
+    task = Task("task", (Split("split", (0, 1, 2, 3, 4, 5), (6, 7, 8, 9)),))
+    return Dataset("twins", tuple(samples), (task,))
+
+
+DRAWN = draw_tuning_set(with_a_copy_in_the_test_set(9), 2, 0)
+
+
+def test_a_tuning_image_among_the_test_images_gives_no_held_out_figure():
+    with pytest.raises(TunerError, match="no held-out figure"):
+        tuning.tune(with_a_copy_in_the_test_set(DRAWN[0]), q=8, generations=1)
+
+
 def test_a_run_that_reads_no_test_image_keeps_the_notes_on_them():
-    samples = [Sample(ArrayImage(texture(i % 7), str(i)), str(i % 2), str(i)) for i in range(8)]
-    task = Task("task", (Split("split", (0, 1, 2, 3), (4, 5, 6, 7)),))
-    dataset = Dataset("twins", tuple(samples), (task,))
+    dataset = with_a_copy_in_the_test_set(min(set(range(6)) - set(DRAWN)))
     first = tuning.tune(dataset, q=8, generations=1)
     assert "both sides" in first.data.notes[0]
     assert tuning.tune(dataset, q=8, generations=1, evaluate=False) == first

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 import tuner
@@ -13,6 +14,10 @@ from tuner.study.store import open_store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "store-1.json").read_text("utf-8"))
+
+# What the studies were tuned on: whole numbers from a frozen generator, the same on every machine.
+LABELS = [60, 64, 68] * 8
+IMAGES = [np.random.RandomState(i).randint(0, n, (31, 31, 3), "u1") for i, n in enumerate(LABELS)]
 
 
 @pytest.fixture
@@ -40,12 +45,12 @@ def test_every_record_and_trial_is_read(store_1, name):
 
 def test_a_paused_study_goes_on(store_1):
     options = {"search": "random", "q": 8, "trials": 70, "evaluate": False}
-    resumed = tuner.tune("demo", study="paused", storage=store_1, **options)
-    unbroken = tuner.tune("demo", **options)
+    resumed = tuner.tune(IMAGES, LABELS, study="paused", storage=store_1, **options)
+    unbroken = tuner.tune(IMAGES, LABELS, **options)
     assert EXPECTED["paused"]["record"]["distinct"] == 50
     assert (resumed.distinct, resumed.params) == (70, unbroken.params)
 
 
 def test_a_stored_result_can_be_measured_again(store_1):
-    accuracy = tuner.evaluate(study="ga", storage=store_1).accuracy
+    accuracy = tuner.evaluate(IMAGES, LABELS, study="ga", storage=store_1).accuracy
     assert accuracy == pytest.approx(EXPECTED["ga"]["record"]["held_out"]["accuracy"])

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import optuna
 import pytest
@@ -130,7 +133,7 @@ def test_a_second_study_of_the_same_images_describes_none(folder, tmp_path):
     expected, described = study(search_seed=1, storage=tmp_path / "other.db")
     assert described
     assert study(search_seed=1) == (expected, False)
-    for index, file in enumerate((tmp_path / "tuner-cache").glob("*/*")):
+    for index, file in enumerate(Path(os.environ["TUNER_CACHE"]).glob("*/*")):
         content = file.read_bytes()
         file.write_bytes(content[:-8] + bytes(8) if index % 2 else content[:index])
     assert study(search_seed=1, study="after a crash") == (expected, True)
