@@ -22,7 +22,7 @@ PROGRAM = """
 import hashlib, sys, threading, time
 import click
 from tuner.cli import main
-from tuner.cli.output import print_table, progress_display
+from tuner.cli.output import print_tables, progress_display
 from tuner.errors import TunerError
 from tuner.report.table import Table
 
@@ -109,7 +109,7 @@ def test_an_interrupt_that_cannot_unwind_still_stops(start, body):
 
 
 def test_a_closed_pipe_is_quiet(start):
-    process = start("while True: print_table(Table('t', (), []))")
+    process = start("while True: print_tables([Table('t', (), [])])")
     process.stdout.close()
     assert process.stderr.read() == ""
 
@@ -117,7 +117,7 @@ def test_a_closed_pipe_is_quiet(start):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_is_one_message(start):
     with Path("/dev/full").open("w") as full:
-        process = start("print_table(Table('t', (), []))", stdout=full)
+        process = start("print_tables([Table('t', (), [])])", stdout=full)
     _, err = process.communicate(timeout=30)
     assert process.returncode == 2
     assert re.fullmatch(r"Error: .*No space left on device\n", err)
@@ -151,7 +151,7 @@ def test_threads_announce_each_stage_once(capsys, monkeypatch):
 def test_a_log_needs_no_rich(start):
     process = start(
         "with progress_display() as progress: progress('Compiling', 0, None)\n"
-        "print_table(Table('t', (), [])); print('rich' in sys.modules)"
+        "print_tables([Table('t', (), [])]); print('rich' in sys.modules)"
     )
     assert process.communicate(timeout=30) == ("t\n\nFalse\n", "Compiling\n")
 
@@ -162,7 +162,7 @@ def test_a_terminal_gets_bars_and_stdout_keeps_the_results(start):
     process = start(
         "with progress_display() as progress:\n"
         " progress('[red]Outer', 1, 9); progress('[red]Outer', 2, 9); progress('Inner', 0, None)\n"
-        " print_table(Table('Result', (), [])); progress('[red]Outer', 3, 9)",
+        " print_tables([Table('Result', (), [])]); progress('[red]Outer', 3, 9)",
         stderr=terminal,
     )
     os.close(terminal)

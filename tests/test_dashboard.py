@@ -87,7 +87,7 @@ def test_the_database_itself_is_opened_read_only(stored):
     assert "readonly" in str(refusal.value.__cause__)
 
 
-def test_on_loopback_it_answers_to_no_other_name(port):
+def test_it_answers_to_no_other_name(port):
     assert request(port, "GET", "/api/studies", Host=f"localhost:{port}")[0] == 200
     assert request(port, "GET", "/api/studies", Host="localhost.invalid")[0] == 403
 

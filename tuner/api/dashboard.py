@@ -15,7 +15,7 @@ from tuner.errors import TunerError
 from tuner.report.formats import json_text
 from tuner.study.store import open_store
 
-LOOPBACK = re.compile(r"(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?", re.IGNORECASE)
+ADDRESS = r"localhost|\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+\]"
 
 
 class QuietHandler(WSGIRequestHandler):
@@ -45,14 +45,15 @@ class DashboardServer(ThreadingMixIn, WSGIServer):
         return f"http://{self.server_name}:{self.server_port}/"
 
 
-def _guarded(app: WSGIApplication) -> WSGIApplication:
+def _guarded(app: WSGIApplication, host: str) -> WSGIApplication:
+    own_name = re.compile(rf"({ADDRESS}|{re.escape(host)})(:\d+)?", re.IGNORECASE)
+
     def respond(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        local = LOOPBACK.fullmatch(environ["SERVER_NAME"])
         if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
             status, reason = "405 Method Not Allowed", "This dashboard is read-only."
-        elif local and not LOOPBACK.fullmatch(environ.get("HTTP_HOST", "")):
-            # Otherwise a web page could read the studies by pointing its own name at loopback.
-            status, reason = "403 Forbidden", "Open this dashboard as localhost, or give --host."
+        elif not own_name.fullmatch(environ.get("HTTP_HOST", "")):
+            # Otherwise a web page could read the studies by pointing its own name at us.
+            status, reason = "403 Forbidden", "Open this as localhost, by address or by its --host."
         else:
             return app(environ, start)
         start(status, [("Content-Type", "application/json"), ("Allow", "GET, HEAD")])
@@ -85,7 +86,7 @@ def dashboard_server(
             skip_table_creation=True,
         )
         try:
-            server.set_app(_guarded(wsgi(database)))
+            server.set_app(_guarded(wsgi(database), host))
             yield server
         finally:
             database.engine.dispose()

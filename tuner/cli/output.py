@@ -49,10 +49,6 @@ def print_tables(tables: Sequence[Table], stderr: bool = False) -> None:
         print_text("\n".join([*title, *text_lines(table, width), "", ""]), stderr)
 
 
-def print_table(table: Table) -> None:
-    print_tables([table])
-
-
 def print_written(path: str) -> None:
     print_text(f"Wrote {printable(path)}\n", stderr=True)
 
