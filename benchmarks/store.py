@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from optuna.distributions import FloatDistribution, IntDistribution
 from sqlalchemy import event
 
-from tuner.records import DataRecord, GaOptions, Generation, Settings, StudyRecord, Trial
+from tests.store.examples import example_record
+from tuner.records import DataRecord, Generation, Trial
 from tuner.search.random import RandomSearch
 from tuner.space import Beta, Levels, Space
 from tuner.study.store import open_store
@@ -28,20 +29,9 @@ REPEATS = 3
 
 BETAS = ("beta_color_8", "beta_color_16", "beta_luminance_8", "beta_luminance_16")
 SPACE = Space((*(Beta(name, 0.1, 1e5) for name in BETAS), Levels("q", (8, 16, 32, 64, 128, 256))))
-RECORD = StudyRecord(
-    study="benchmark",
-    settings=Settings(
-        search="ga",
-        descriptor="eclmp",
-        objective="accuracy",
-        per_class=2,
-        seed=0,
-        search_seed=0,
-        split_seed=0,
-        ga=GaOptions(),
-    ),
+RECORD = replace(
+    example_record("benchmark"),
     space=SPACE,
-    blocks=(),
     data=DataRecord(
         name="synthetic",
         dataset=None,

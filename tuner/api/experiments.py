@@ -92,7 +92,7 @@ def _check(step: Step, dataset: Dataset | None) -> None:
         return
     known = ["accuracy"]
     known += [f"{task.name}{end}" for task in dataset.tasks for end in ("", " minimum")]
-    splits = {split.name for task in dataset.tasks for split in task.splits}
+    splits = {split.name for split in dataset.splits}
     for name in step.published:
         if name not in known and name not in splits:
             raise unknown("published figure", name, known + sorted(splits)[:12])

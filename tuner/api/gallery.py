@@ -18,7 +18,6 @@ from tuner.errors import DataError
 from tuner.parallel import Workers
 from tuner.progress import Progress
 from tuner.records import StudyRecord
-from tuner.scoring.held_out import all_splits
 
 
 class Gallery(NamedTuple):
@@ -48,7 +47,7 @@ def open_gallery(
         return Gallery("arrays", _training("arrays", array_entries(source, labels)))
 
     loaded = open_for_studies([record], dataset, labels, data, None, workers, progress)
-    trained = sorted({index for split in all_splits(loaded) for index in split.train})
+    trained = sorted({index for split in loaded.splits for index in split.train})
     changed = own and not layout_digests(loaded).items() <= record.data.fingerprint.items()
     note = f"The dataset has changed since '{record.study}' was tuned, so its split may differ."
     samples = [loaded.samples[index] for index in trained]

@@ -78,3 +78,8 @@ class Dataset:
     drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
     # By source name, where loading had to look at every image anyway.
     facts: Mapping[str, ImageFacts] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def splits(self) -> list[Split]:
+        """Every task's splits, in order."""
+        return [split for task in self.tasks for split in task.splits]

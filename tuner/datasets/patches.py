@@ -73,7 +73,7 @@ def _own_rounds(dataset: Dataset) -> list[tuple[str, list[int], list[int]]]:
     """
     samples = dataset.samples
     tests: dict[tuple[int, ...], set[int]] = defaultdict(set)
-    for split in (split for task in dataset.tasks for split in task.splits):
+    for split in dataset.splits:
         tests[split.train].update(split.test)
     across, given = [], []
     for number, (train, tested) in enumerate(tests.items(), 1):

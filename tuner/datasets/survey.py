@@ -97,7 +97,7 @@ def _leaks(dataset: Dataset, facts: Mapping[str, ImageFacts]) -> tuple[str, ...]
         return dict[object, list[str]](names.items())
 
     twins: dict[str, str] = {}
-    for split in (split for task in dataset.tasks for split in task.splits):
+    for split in dataset.splits:
         train, test = by_content(split.train), by_content(split.test)
         twins |= {name: train[key][0] for key in test if key in train for name in test[key]}
     if not twins:
@@ -113,11 +113,7 @@ def layout_digests(dataset: Dataset) -> dict[str, str]:
     parts = {
         "images": [(sample.source.name, sample.region) for sample in samples],
         "labels": [sample.label for sample in samples],
-        "split": [
-            (side_digest(split.train), side_digest(split.test))
-            for task in dataset.tasks
-            for split in task.splits
-        ],
+        "split": [(side_digest(split.train), side_digest(split.test)) for split in dataset.splits],
         "conditions": [sample.condition for sample in samples],
         "groups": [sample.group for sample in samples],
     }

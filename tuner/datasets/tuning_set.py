@@ -10,13 +10,12 @@ from tuner.errors import DataError
 
 def training_samples(dataset: Dataset) -> tuple[int, ...]:
     """Those that some split trains on and no split tests."""
-    splits = [split for task in dataset.tasks for split in task.splits]
-    trained = set[int]().union(*{id(split.train): split.train for split in splits}.values())
+    trained = set[int]().union(*{id(split.train): split.train for split in dataset.splits}.values())
     return tuple(sorted(trained.difference(tested_samples(dataset))))
 
 
 def tested_samples(dataset: Dataset) -> tuple[int, ...]:
-    sides = {id(split.test): split.test for task in dataset.tasks for split in task.splits}
+    sides = {id(split.test): split.test for split in dataset.splits}
     return tuple(sorted(set[int]().union(*sides.values())))
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuner.datasets.model import Dataset, Split
+from tuner.datasets.model import Dataset
+from tuner.datasets.tuning_set import tested_samples
 from tuner.descriptors.model import Descriptor
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
@@ -32,10 +33,6 @@ class Outcome(NamedTuple):
     )  # its accuracy in each resample; a dataset's resamples are always the same
 
 
-def all_splits(dataset: Dataset) -> list[Split]:
-    return [split for task in dataset.tasks for split in task.splits]
-
-
 def _by_task(dataset: Dataset, by_split: np.ndarray) -> list[np.ndarray]:
     """Cuts the last axis into the tasks' splits."""
     ends = np.cumsum([len(task.splits) for task in dataset.tasks])
@@ -44,15 +41,14 @@ def _by_task(dataset: Dataset, by_split: np.ndarray) -> list[np.ndarray]:
 
 def _resample(dataset: Dataset, correct: Sequence[np.ndarray]) -> np.ndarray:
     """The overall accuracy in resamples of the test groups, since splits reuse their surfaces."""
-    splits = all_splits(dataset)
-    tested = sorted({index for split in splits for index in split.test})
+    tested = list(tested_samples(dataset))
     names, numbers = np.unique([dataset.samples[i].group for i in tested], return_inverse=True)
     group_of = np.zeros(len(dataset.samples), np.intp)
     group_of[tested] = numbers
     count = len(names)
     if count < 2:
         return np.empty(0)
-    groups = [group_of[list(split.test)] for split in splits]
+    groups = [group_of[list(split.test)] for split in dataset.splits]
     sizes = np.array([np.bincount(g, minlength=count) for g in groups], float).T
     hits = np.array([np.bincount(g, c, count) for g, c in zip(groups, correct, strict=True)]).T
     stream = np.random.RandomState(0)
@@ -90,7 +86,7 @@ def _confusions(dataset: Dataset, tests: np.ndarray, nearest: np.ndarray) -> tup
 def _outcome(dataset: Dataset, candidate: Candidate, found: list[Matches]) -> Outcome:
     nearest = [matches.indices for matches in found]
     classes, labels = np.unique([sample.label for sample in dataset.samples], return_inverse=True)
-    tests = [np.array(split.test) for split in all_splits(dataset)]
+    tests = [np.array(split.test) for split in dataset.splits]
     correct = [labels[test] == labels[match] for test, match in zip(tests, nearest, strict=True)]
     by_split = np.array([100 * hits.mean() for hits in correct])
     tasks = tuple(
@@ -129,7 +125,7 @@ def evaluate_candidates(
 ) -> list[Outcome]:
     """The candidates share the decoding of the images, and the sampling of common blocks."""
     terms = [candidate.descriptor.terms(candidate.params) for candidate in candidates]
-    found = nearest_training_samples(dataset.samples, all_splits(dataset), terms, workers, progress)
+    found = nearest_training_samples(dataset.samples, dataset.splits, terms, workers, progress)
     return [_outcome(dataset, *pair) for pair in zip(candidates, found, strict=True)]
 
 
