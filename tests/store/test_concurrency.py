@@ -1,10 +1,21 @@
+import gc
+import itertools
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from tests.store.examples import example_trials, execute, save_study, start_python, stored_trials
+from tests.store.examples import (
+    example_record,
+    example_trials,
+    execute,
+    save_study,
+    start_python,
+    stored_trials,
+)
 from tuner.errors import StoreError
 from tuner.study.store import open_store
 
@@ -81,3 +92,46 @@ def test_a_stopped_writer_leaves_whole_batches_and_no_lock(storage, stop):
         count = writer.record.distinct
         assert store.trials("study") == example_trials() * (count // 25)
     assert len(execute(storage, "SELECT * FROM trials")) == count >= 50
+
+
+@pytest.fixture
+def python_hears_ctrl_c():
+    """A shell's background jobs ignore it, and Python drops it in the collector's callbacks."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()
+    yield
+    gc.enable()
+    signal.signal(signal.SIGINT, before)
+
+
+def interrupted_at(call, action):
+    """Whether `action` got as far as its call-th function call, where Ctrl-C is pressed."""
+    calls = itertools.count(1)
+
+    def press(frame, event, _):
+        if event == "call" and next(calls) == call:
+            signal.raise_signal(signal.SIGINT)
+
+    sys.setprofile(press)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    assert next(calls) <= call, "the interrupt was lost"
+    return False
+
+
+@pytest.mark.usefixtures("python_hears_ctrl_c")
+def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage):
+    record, trials = example_record(), example_trials(2)
+    with open_store(storage, write=True) as store:
+        for call in itertools.count(1, 13):
+            with store.writer("study") as writer:
+                if not interrupted_at(call, partial(writer.save, record, trials)):
+                    break
+        stored = store.trials("study")
+    assert call > 500
+    assert stored == trials * (len(stored) // 2)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

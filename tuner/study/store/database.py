@@ -9,6 +9,7 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
 from tuner.errors import StoreError
+from tuner.study.store.ctrl_c import ctrl_c_delayed
 
 
 class MissingStore(StoreError):
@@ -55,19 +56,21 @@ class Database(ABC):
         return set(inspect(connection).get_table_names())
 
     def connect(self, *, write: bool = False) -> Connection:
-        with self.explained():
+        with self.guarded():
             return self._connect(write)
 
     @contextmanager
     def transaction(self, connection: Connection, *, write: bool = False) -> Iterator[None]:
-        with self.explained(), connection.begin():
+        with self.guarded(), connection.begin():
             self._begin(connection, write)
             yield
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def guarded(self) -> Iterator[None]:
+        """Surrounds every use of the driver."""
         try:
-            yield
+            with ctrl_c_delayed():
+                yield
         except DBAPIError as error:
             # Only the driver's words: SQLAlchemy's own add the whole statement and its values.
             cause = error.orig or error

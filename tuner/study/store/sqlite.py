@@ -128,7 +128,7 @@ class SqliteFile(Database):
         return ADVICE.get(_code(error), ELSEWHERE)
 
     def _pragma(self, connection: Connection, setting: str) -> None:
-        with self.explained(), connection.begin():
+        with self.guarded(), connection.begin():
             _patiently(connection, f"PRAGMA {setting}")
 
     def _use_log(self, connection: Connection) -> None:
