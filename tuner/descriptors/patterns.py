@@ -1,5 +1,6 @@
 """Blocks that are histograms of local pattern codes: ECLMP's, CILMP's and LBP's."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -18,6 +19,8 @@ from tuner.kernels.lanes import LANES
 from tuner.records import BlockRecord
 
 _FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
+# Below this Q ln(beta / next beta), counting the codes that change is quicker than counting all.
+_FEW_CHANGES = 16
 
 
 class _Plan:
@@ -30,6 +33,13 @@ class _Plan:
         self.keys = np.argsort(order).tolist()
         self.betas, self.beta_of, self.levels = -negated, beta_of[order], np.array(levels)[order]
         self.offsets = np.cumsum([0, *(-(-self.widths[i] // LANES) * LANES for i in order)])
+        self.earlier = np.full(len(order), -1)
+        last: dict[int, int] = {}
+        for key, index in enumerate(order):
+            q = levels[index]
+            if q in last and q * math.log(betas[order[last[q]]] / betas[index]) < _FEW_CHANGES:
+                self.earlier[key] = last[q]
+            last[q] = key
         self.room = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
 
 
@@ -70,7 +80,7 @@ class PatternBlock:
         values = np.empty(len(bins), np.uint16 if max(map(max, areas)) < 2**16 else np.float32)
         ends = np.zeros(len(totals) * keys + 1, np.intp)
         counts, found = np.zeros(plan.offsets[-1], np.uint32), np.empty(max(rooms), np.uint32)
-        coding = (plan.betas, plan.beta_of, plan.levels, plan.offsets, counts)
+        coding = (plan.betas, plan.beta_of, plan.levels, plan.offsets, plan.earlier, counts)
         rest = ends
         for image, regions, _ in views:
             source, rows = self._source(image), len(regions) * keys

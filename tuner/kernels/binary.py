@@ -1,54 +1,54 @@
 """Uniform local binary patterns. A neighbour within 1e-9 of the centre counts as not below it."""
 
-from typing import Any
-
 import numpy as np
 
-from tuner.kernels.compiling import helper
+from tuner.kernels.compiling import inlined
 from tuner.kernels.exact import ZERO, Pattern, exact_differences
 from tuner.kernels.lanes import (
+    FEW,
     LANES,
     bits,
     convert,
+    first_lanes,
     fma,
     greater,
     lanes_of,
     lesser,
     load,
-    lowest_bit,
+    load_few,
     magnitude,
     splat,
     store,
     where,
 )
 from tuner.kernels.rounding import Coder
-from tuner.kernels.sigmoid import SAMPLING_ERROR
+from tuner.kernels.sampler import SAMPLING_ERROR, Sampler, centre_of, sample
 from tuner.kernels.tiles import PITCH, Tile
 
 
-@helper
+@inlined
 def binary_codes(
-    pattern: Pattern, tile: Tile, coder: Coder, differences: np.ndarray, contrast: Any,
-    pixel: int, place: int, valid: int,
-) -> None:  # fmt: skip
+    pattern: Pattern, tile: Tile, sampler: Sampler, coder: Coder, pixel: int, place: int, valid: int
+) -> None:
     """The u2 bins of a vector of pixels; `UniformLbpBlock` gives their order."""
-    size = pattern.ring_size
-    shift = splat(0)
+    size, differences = pattern.ring_size, sampler.differences
+    shift, smallest = splat(0), splat(np.inf)
     if pattern.opposed:
         shift = convert(load(tile.planes, pixel) - load(tile.planes, PITCH + pixel), np.float32)
-    noise = fma(contrast + magnitude(shift), 4 * SAMPLING_ERROR, 2 * ZERO * pattern.divisor)
-    smallest = noise
+    centre, contrast = centre_of(sampler, pixel), splat(0)
     for p in range(size):
-        difference = load(differences, p * LANES) + shift
+        difference, contrast = sample(pattern, tile, sampler, p, pixel, centre, contrast)
+        difference += shift
         store(differences, p * LANES, difference)
-        smallest = lesser(smallest, where(difference != 0, magnitude(difference), noise))
-    doubtful = bits(smallest < noise) & valid
-    while doubtful:
-        lane = lowest_bit(doubtful)
-        doubtful &= doubtful - 1
-        exact_differences(pattern, tile, pixel + lane, coder.exact)
-        for p in range(size):
-            differences[p * LANES + lane] = coder.exact[p] + ZERO
+        smallest = lesser(smallest, where(difference != 0, magnitude(difference), np.inf))
+    noise = fma(contrast + magnitude(shift), 4 * SAMPLING_ERROR, 2 * ZERO * pattern.divisor)
+    doubts = bits(smallest < noise) & valid
+    for lane in range(0, LANES if doubts else 0, FEW):
+        if doubts >> lane & first_lanes(FEW):
+            exact_differences(pattern, tile, pixel + lane, coder.exact)
+            for p in range(size):
+                exact = load_few(coder.exact, p * FEW) + ZERO
+                store(differences, p * LANES + lane, convert(exact, np.float32))
 
     ones = runs = start = splat(0)
     previous = where(load(differences, (size - 1) * LANES) < 0, 0, 1)

@@ -64,7 +64,7 @@ def _internal(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     )
 
 
-helper = _internal()
+helper = _internal(forceinline=False)  # or it would inherit that from an inlined caller
 inlined = _internal(forceinline=True)
 _allocating = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 

@@ -1,17 +1,30 @@
-"""The operators for one pixel, in float64. These settle the pixels that float32 leaves in doubt."""
+"""The operators for a few pixels, in float64. They settle what float32 leaves in doubt."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.lanes import at
+from tuner.kernels.lanes import (
+    FEW,
+    convert,
+    floor,
+    fma,
+    greater,
+    lesser,
+    load_few,
+    magnitude,
+    power_of_two,
+    store,
+    where,
+)
 from tuner.kernels.tiles import PITCH, Tile
 
 ECLMP, LMP, LBP = 0, 1, 2  # the operators
 ZERO = 1e-9  # a smaller difference is interpolation noise, which a small beta would magnify
 TIE = 1e-12  # a mean this close below a rounding boundary counts as on it
+_EXPONENT = 1.5 * 2**52 + 1023  # adding it leaves a whole number, as an exponent, in the last bits
 
 
 class Pattern(NamedTuple):
@@ -26,51 +39,74 @@ class Pattern(NamedTuple):
     opposed: bool  # LBP's centre is in the second plane
 
 
+@inlined
+def _value(pattern: Pattern, tile: Tile, index: int) -> Any:
+    """A plane over its divisor, by a corrected product: it rounds as a division would."""
+    held, inverse = convert(load_few(tile.planes, index), np.float64), 1 / pattern.divisor
+    guess = held * inverse
+    return fma(fma(guess, -pattern.divisor, held), inverse, guess)
+
+
+@inlined
+def _interpolate(pattern: Pattern, tile: Tile, cell: int, fx: float, fy: float) -> Any:
+    """Bilinear, as steps so that flat areas stay flat."""
+    upper, lower = _value(pattern, tile, cell), _value(pattern, tile, cell + tile.width)
+    upper += fx * (_value(pattern, tile, cell + 1) - upper)
+    lower += fx * (_value(pattern, tile, cell + tile.width + 1) - lower)
+    return upper + fy * (lower - upper)
+
+
 @helper
-def _sample(pattern: Pattern, tile: Tile, pixel: int, dx: float, dy: float) -> float:
-    """The value at an offset from a pixel: bilinear, as steps so that flat areas stay flat."""
+def _sample(pattern: Pattern, tile: Tile, pixel: int, dx: float, dy: float) -> Any:
     left, top = math.floor(dx), math.floor(dy)
-    fx, fy = dx - left, dy - top
-    planes, width, divisor = tile.planes, tile.width, pattern.divisor
-    total = 0.0
+    cell = pixel + top * tile.width + left
+    total = _value(pattern, tile, cell) * 0
     for plane in range(3 if pattern.squared else 1):
-        cell = plane * PITCH + pixel + top * width + left
-        upper, lower = at(planes, cell) / divisor, at(planes, cell + width) / divisor
-        upper += fx * (at(planes, cell + 1) / divisor - upper)
-        lower += fx * (at(planes, cell + width + 1) / divisor - lower)
-        value = upper + fy * (lower - upper)
+        value = _interpolate(pattern, tile, plane * PITCH + cell, dx - left, dy - top)
         total += value * value if pattern.squared else value
     return total
 
 
 @helper
 def exact_differences(pattern: Pattern, tile: Tile, pixel: int, out: np.ndarray) -> None:
-    """Outer ring minus centre; for ECLMP, eqs. 2 and 3 (P + 1 values) and then eq. 5 (P)."""
-    size, points = pattern.ring_size, pattern.points
+    """Rows of outer ring minus centre; for ECLMP, eq. 5 (P rows), then eqs. 2 and 3 (P + 1)."""
+    size, points, joint = pattern.ring_size, pattern.points, pattern.operator == ECLMP
     centre = _sample(pattern, tile, pixel + pattern.opposed * PITCH, 0.0, 0.0)
-    total = 0.0
+    total = centre - centre
+    store(out, 2 * size * FEW, total)
     for p in range(size):
         outer = _sample(pattern, tile, pixel, points[p, 0], points[p, 1])
-        out[p] = outer - centre
-        total += out[p]
-        if pattern.operator == ECLMP:
+        store(out, (joint * size + p) * FEW, outer - centre)
+        total += outer - centre
+        if joint:
             inner = _sample(pattern, tile, pixel, points[size + p, 0], points[size + p, 1])
-            out[size + 1 + p] = outer - inner
-    if pattern.operator == ECLMP:
-        out[size] = 0.0
-        for p in range(size + 1):
-            out[p] -= total / (size + 1)
-
-
-@helper
-def exact_mean(differences: np.ndarray, beta: float) -> float:
-    """The mean of the sigmoids, in eqs. 4 and 6."""
-    total = 0.0
-    for difference in differences:
-        total += 0.5 if abs(difference) < ZERO else 1 / (1 + math.exp(-difference / beta))
-    return total / len(differences)
+            store(out, p * FEW, outer - inner)
+    for row in range(size, 2 * size + 1 if joint else 0):
+        store(out, row * FEW, load_few(out, row * FEW) - total / (size + 1))
 
 
 @inlined
-def exact_code(mean: float, q: int) -> int:
-    return math.floor((mean + TIE) * (q - 1) + 0.5)
+def _sigmoid(x: Any) -> Any:
+    """With exp(-x) as 2^n exp(f), and exp(f) as its Pade approximant of order 5, good to 1e-15."""
+    x = lesser(greater(x, -40), 40)
+    n = fma(x, -1 / math.log(2), _EXPONENT)
+    f = fma(_EXPONENT - n, math.log(2), 0 - x)
+    square = f * f
+    even = fma(fma(square, 30, 3360), square, 30240)
+    odd = fma(square + 420, square, 15120) * f
+    return (even - odd) / fma(even + odd, power_of_two(n), even - odd)
+
+
+@helper
+def exact_mean(differences: np.ndarray, first: int, count: int, beta: float) -> Any:
+    """The mean of some rows' sigmoids, in eqs. 4 and 6."""
+    total, rate = load_few(differences, 0) * 0, min(1 / beta, 1e300)
+    for row in range(first, first + count):
+        difference = load_few(differences, row * FEW)
+        total += _sigmoid(where(magnitude(difference) < ZERO, 0, difference) * rate)
+    return total / count
+
+
+@inlined
+def exact_code(mean: Any, q: int) -> Any:
+    return floor((mean + TIE) * (q - 1) + 0.5)

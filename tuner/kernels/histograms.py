@@ -3,46 +3,37 @@
 import numpy as np
 
 from tuner.kernels.binary import binary_codes
-from tuner.kernels.compiling import helper, inlined, kernel, scratch, zeros
+from tuner.kernels.compiling import inlined, kernel, scratch, zeros
+from tuner.kernels.counting import RUN, Counter, count_run, drain
 from tuner.kernels.exact import ECLMP, LBP, Pattern
-from tuner.kernels.lanes import LANES, at, bit_count, bits, first_lanes, load, lowest_bit, store
-from tuner.kernels.rounding import RUN, Coder, round_sums
+from tuner.kernels.lanes import (
+    FEW,
+    LANES,
+    align_stack,
+    bit_count,
+    first_lanes,
+)
+from tuner.kernels.rounding import Coder, round_means
 from tuner.kernels.sampler import (
     LAYERS,
     TAPS,
     Sampler,
     fill_layers,
-    sample_differences,
     set_stencil,
 )
-from tuner.kernels.sigmoid import SUM, Sweep, sigmoid_sums
+from tuner.kernels.sigmoid import tally_ring
+from tuner.kernels.sweep import BOUNDS, Sweep, bound_means
 from tuner.kernels.tiles import PITCH, Tile, fill_tile, tile_shape
-
-
-@helper
-def _count(
-    codes: np.ndarray, length: int, spare: int, counts: np.ndarray, offsets: np.ndarray
-) -> None:
-    """Counts each key's run of codes, of which `spare` are zeros that stand for no pixel."""
-    for key in range(len(offsets) - 1):
-        histogram = counts[offsets[key] :]
-        # Eight at a time: some processors let no load pass a store whose address is unknown.
-        for x in range(key * RUN, key * RUN + length, 8):
-            some = at(codes, x), at(codes, x + 1), at(codes, x + 2), at(codes, x + 3)
-            more = at(codes, x + 4), at(codes, x + 5), at(codes, x + 6), at(codes, x + 7)
-            for code in some + more:
-                histogram[code] += 1
-        histogram[0] -= spare
 
 
 @inlined
 def _count_tile(
     pattern: Pattern, tile: Tile, sampler: Sampler, sweep: Sweep, coder: Coder,
-    height: int, border: int, counts: np.ndarray, offsets: np.ndarray,
+    height: int, border: int, counter: Counter,
 ) -> None:  # fmt: skip
     """Adds the codes of a tile's pixels, less its border, to the histograms."""
     width, differences, size = tile.width, sampler.differences, pattern.ring_size
-    margin = border * width + border
+    margin, rate = border * width + border, sweep.rates[0]
     end = height * width - margin
     filled = place = coded = 0
     for pixel in range(margin, end, LANES):
@@ -53,35 +44,18 @@ def _count_tile(
         for start in range(border - pixel % width, LANES, width):
             if pixel + start < end:
                 valid |= first_lanes(start + width - 2 * border) & ~first_lanes(start)
-        contrast, tallies = sample_differences(pattern, tile, sampler, pixel)
         if pattern.operator == LBP:
-            binary_codes(pattern, tile, coder, differences, contrast, pixel, place, valid)
+            binary_codes(pattern, tile, sampler, coder, pixel, place, valid)
         else:
-            joint = pattern.operator == ECLMP
-            for part in range(1 + joint):
-                first, count = part * (size + 1), size + joint - part
-                sigmoid_sums(pattern, sampler, sweep, contrast, tallies[part], first, count, valid)
-            round_sums(pattern, tile, coder, sweep.sums, pixel, place, valid)
+            contrast, mean, radial, around = tally_ring(pattern, tile, sampler, pixel, rate)
+            for part in range(1 + (pattern.operator == ECLMP)):
+                rows, tally = differences[part * size * LANES :], around if part else radial
+                bound_means(pattern, sweep, rows, size + part, mean * part, contrast, tally, valid)
+            round_means(pattern, tile, coder, sweep.bounds, pixel, place, valid)
         place, coded = place + LANES, coded + bit_count(valid)
         if place == RUN or pixel + LANES >= end:
-            _count(coder.codes, place, place - coded, counts, offsets)
+            count_run(counter, coder.codes, place, place - coded)
             place = coded = 0
-
-
-@helper
-def _drain(counts: np.ndarray, bins: np.ndarray, values: np.ndarray) -> int:
-    """Moves a histogram's occupied bins to the output, and returns how many there were."""
-    used = 0
-    for start in range(0, len(counts), LANES):
-        occupied = bits(load(counts, start) != 0)
-        if occupied:
-            while occupied:
-                index = start + lowest_bit(occupied)
-                occupied &= occupied - 1
-                bins[np.uintp(used)], values[np.uintp(used)] = index, at(counts, index)
-                used += 1
-            store(counts, start, 0)
-    return used
 
 
 @kernel
@@ -89,7 +63,7 @@ def pattern_histograms(
     image: np.ndarray, real: np.ndarray, regions: np.ndarray,
     mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
     betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, offsets: np.ndarray,
-    counts: np.ndarray, bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
+    earlier: np.ndarray, counts: np.ndarray, bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
     """One sparse histogram per region (top, left, height, width) and per key: a beta and a Q.
 
@@ -106,20 +80,26 @@ def pattern_histograms(
     sampler = Sampler(
         scratch(LAYERS * PITCH, np.float32),
         scratch(len(points) * TAPS, np.float32),
-        scratch(len(points), np.intp),
-        scratch(rows * LANES, np.float32),
+        scratch(2 * len(points), np.intp),
         scratch(rows * LANES, np.float32),
     )
     sweep = Sweep(
         scratch(len(betas), np.float32),
+        scratch(rows * LANES, np.uint32),
+        scratch(rows * LANES, np.float32),
         zeros(rows, np.float32),
-        scratch(2 * len(betas) * SUM, np.float32),
+        scratch(2 * len(betas) * BOUNDS, np.float32),
     )
     codes, doubts = scratch(keys * RUN, np.uint16), scratch(keys, np.intp)
-    coder = Coder(betas, beta_of, levels, codes, doubts, scratch(rows, np.float64))
+    last_bins = scratch(keys, np.uint16)
+    for key in range(keys):
+        last_bins[key] = offsets[key + 1] - offsets[key] - 1
+    coder = Coder(betas, beta_of, levels, last_bins, codes, doubts, scratch(rows * FEW, np.float64))
     for index in range(len(betas)):
         sweep.rates[index] = min(max(1 / (betas[index] * divisor), 1e-25), 1e20)
 
+    counter = Counter(counts, offsets, earlier)
+    align_stack()
     for region in range(len(regions)):
         top, left = regions[region, 0], regions[region, 1]
         bottom, right = top + regions[region, 2], left + regions[region, 3]
@@ -133,8 +113,5 @@ def pattern_histograms(
                 tile = Tile(planes, width)
                 fill_tile(tile, image, mix, y, x, height)
                 set_stencil(points, width, sampler)
-                _count_tile(pattern, tile, sampler, sweep, coder, height, border, counts, offsets)
-        for key in range(keys):
-            row = region * keys + key
-            own, end = counts[offsets[key] : offsets[key + 1]], ends[row]
-            ends[row + 1] = end + _drain(own, bins[end:], values[end - ends[0] :])
+                _count_tile(pattern, tile, sampler, sweep, coder, height, border, counter)
+        drain(counter, bins, values[ends[region * keys] - ends[0] :], ends[region * keys :])

@@ -17,29 +17,36 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from tuner.kernels.compiling import inlined
 
 LANES = 32
+FEW = 8  # lanes in a short vector, for work that most pixels do not need
+ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number, held in its last bits
 # Called from compiled code, an intrinsic loses its first parameter, which mypy cannot express.
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 _INT32 = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
 MASK, SINGLE = Lanes(types.boolean), Lanes(types.float32)
 
 
 def _constant(like: Any, value: float) -> ir.Constant:
-    return ir.Constant(like, [value] * LANES)
+    return ir.Constant(like, [value] * like.count)
+
+
+def _as_integers(builder: Any, vector: Any) -> Any:
+    width = 64 if isinstance(vector.type.element, ir.DoubleType) else 32
+    return builder.bitcast(vector, ir.VectorType(ir.IntType(width), vector.type.count))
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -49,12 +56,12 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) ->
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
     scalar = context.cast(builder, value, given, lanes.dtype)
     first = builder.insert_element(empty, scalar, _INT32(0))
-    return builder.shuffle_vector(first, empty, _constant(ir.VectorType(_INT32, LANES), 0))
+    return builder.shuffle_vector(first, empty, _constant(ir.VectorType(_INT32, lanes.count), 0))
 
 
 def _common(*operands: Any) -> Lanes | None:
     """The one vector type among the operands, masks apart."""
-    vectors = {operand for operand in operands if isinstance(operand, Lanes)} - {MASK}
+    vectors = {a for a in operands if isinstance(a, Lanes) and a.dtype != types.boolean}
     return vectors.pop() if len(vectors) == 1 else None
 
 
@@ -74,14 +81,19 @@ def _is_real(vector: Any) -> bool:
 def _llvm(builder: Any, name: str, *args: Any) -> Any:
     vector = args[0].type
     signature = ir.FunctionType(vector, [vector] * len(args))
-    full_name = f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}"
+    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
 
 
-def _define(functions: tuple[Any, ...], build: Callable[..., Any], result: Any = None) -> None:
+def _define(functions: tuple[Any, ...], build: Callable[..., Any], dtype: Any = None) -> None:
     """Makes each two-operand function work on vectors."""
+
+    def result(a: Any, b: Any) -> Lanes | None:
+        lanes = _common(a, b)
+        return lanes and Lanes(dtype or lanes.dtype, lanes.count)
+
     for function in functions:
-        type_callable(function)(lambda _: lambda a, b: _common(a, b) and (result or _common(a, b)))
+        type_callable(function)(lambda _: result)
         for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
             lower_builtin(function, *operands)(_lowering(build))
 
@@ -90,12 +102,12 @@ _define((operator.add, operator.iadd), lambda ir, a, b: (ir.fadd if _is_real(a) 
 _define((operator.sub,), lambda ir, a, b: ir.fsub(a, b))
 _define((operator.mul,), lambda ir, a, b: ir.fmul(a, b))
 _define((operator.truediv,), lambda ir, a, b: ir.fdiv(a, b))
-_define((operator.lt,), lambda ir, a, b: ir.fcmp_ordered("<", a, b), MASK)
-_define((operator.gt,), lambda ir, a, b: ir.fcmp_ordered(">", a, b), MASK)
+_define((operator.lt,), lambda ir, a, b: ir.fcmp_ordered("<", a, b), types.boolean)
+_define((operator.gt,), lambda ir, a, b: ir.fcmp_ordered(">", a, b), types.boolean)
 _define(
     (operator.ne,),
     lambda ir, a, b: (ir.fcmp_unordered if _is_real(a) else ir.icmp_unsigned)("!=", a, b),
-    MASK,
+    types.boolean,
 )
 
 
@@ -105,7 +117,8 @@ def _lanewise(build: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
 
 def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
     # Not llvm.minnum, whose NaN rule takes three instructions on x86.
-    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+    compare = builder.fcmp_ordered if _is_real(a) else builder.icmp_unsigned
+    return builder.select(compare(comparison, a, b), a, b)
 
 
 @intrinsic
@@ -170,20 +183,45 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def low_bits_as_exponent(_: Any, a: Any) -> Any:
-    """The float32 whose exponent field is the low bits of `a`'s mantissa."""
+def power_of_two(_: Any, a: Any) -> Any:
+    """The number whose exponent field is the last bits of `a`."""
 
     def build(builder: Any, a: Any) -> Any:
-        bits = builder.bitcast(a, ir.VectorType(_INT32, LANES))
-        return builder.bitcast(builder.shl(bits, _constant(bits.type, 23)), a.type)
+        held = _as_integers(builder, a)
+        places = _constant(held.type, 23 if held.type.element.width == 32 else 52)
+        return builder.bitcast(builder.shl(held, places), a.type)
 
     return _lanewise(build, a)
 
 
 @intrinsic
+def unrounded(_: Any, a: Any) -> Any:
+    """The uint16 n, from n + ROUNDER."""
+    result = Lanes(types.uint16, a.count)
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.trunc(_as_integers(builder, args[0]), context.get_value_type(result))
+
+    return result(a), lower
+
+
+@intrinsic
+def size_key(_: Any, a: Any) -> Any:
+    """Turns float32 into a uint32 that orders by size, with the sign in its last bit, or back."""
+    result, turn = (Lanes(types.uint32), 1) if a == SINGLE else (SINGLE, 31)
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        held = _as_integers(builder, args[0])
+        turned = _llvm(builder, "fshl", held, held, _constant(held.type, turn))
+        return builder.bitcast(turned, context.get_value_type(result))
+
+    return result(a), lower
+
+
+@intrinsic
 def convert(_: Any, a: Any, to: Any) -> Any:
     """Between real and unsigned vectors; an unsigned result is truncated, and must fit."""
-    result = Lanes(to.dtype)
+    result = Lanes(to.dtype, a.count)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
         target = context.get_value_type(result)
@@ -192,7 +230,7 @@ def convert(_: Any, a: Any, to: Any) -> Any:
         if isinstance(a.dtype, types.Integer):
             return builder.uitofp(args[0], target)
         if isinstance(result.dtype, types.Integer):
-            return builder.trunc(builder.fptosi(args[0], ir.VectorType(_INT32, LANES)), target)
+            return builder.trunc(builder.fptosi(args[0], ir.VectorType(_INT32, a.count)), target)
         widening = result.dtype.bitwidth > a.dtype.bitwidth
         return (builder.fpext if widening else builder.fptrunc)(args[0], target)
 
@@ -231,7 +269,7 @@ def least(_: Any, a: Any) -> Any:
     """The smallest lane of a float32 vector that has no negative lane."""
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        integers = builder.bitcast(args[0], ir.VectorType(_INT32, LANES))  # in the same order
+        integers = _as_integers(builder, args[0])  # in the same order
         signature = ir.FunctionType(_INT32, [integers.type])
         name = f"llvm.vector.reduce.umin.v{LANES}i32"
         reduce = cgutils.get_or_insert_function(builder.module, signature, name)
@@ -251,39 +289,57 @@ def bit_count(_: Any, number: Any) -> Any:
     return number(number), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, int]:
+@intrinsic
+def align_stack(_: Any) -> Any:
+    """Without it, vectors spilled by the caller straddle cache lines in most processes."""
+
+    def lower(context: Any, builder: Any, *_: Any) -> None:
+        slot = cgutils.alloca_once(builder, _INT32)
+        slot.align = 64
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)  # keeps it
+
+    return types.none(), lower
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any) -> tuple[Any, int]:
     array, index = signature.args[:2]
     data = context.make_array(array)(context, builder, args[0]).data
     element = builder.gep(data, [context.cast(builder, args[1], index, types.intp)], inbounds=True)
-    vector = context.get_value_type(Lanes(array.dtype))
-    return builder.bitcast(element, vector.as_pointer()), array.dtype.bitwidth // 8
+    pointer = builder.bitcast(element, context.get_value_type(to).as_pointer())
+    return pointer, array.dtype.bitwidth // 8
+
+
+def _loading(result: Any, array: Any, index: Any) -> tuple[Any, Any]:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, alignment = _pointer(context, builder, signature, args, result)
+        return builder.load(pointer, align=alignment)
+
+    return result(array, index), lower
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, alignment = _pointer(context, builder, signature, args)
-        return builder.load(pointer, align=alignment)
-
-    return Lanes(array.dtype)(array, index), lower
+    return _loading(Lanes(array.dtype), array, index)
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = _spread(context, builder, args[2], value, Lanes(array.dtype))
-        builder.store(vector, *_pointer(context, builder, signature, args))
-
-    return types.none(array, index, value), lower
+def load_few(_: Any, array: Any, index: Any) -> Any:
+    return _loading(Lanes(array.dtype, FEW), array, index)
 
 
 @intrinsic
 def at(_: Any, array: Any, index: Any) -> Any:
     """One element, without numba's test for a negative index."""
+    return _loading(array.dtype, array, index)
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, _ = _pointer(context, builder, signature, args)
-        element = context.get_value_type(array.dtype)
-        return builder.load(builder.bitcast(pointer, element.as_pointer()))
 
-    return array.dtype(array, index), lower
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Stores a vector, or a scalar LANES times."""
+    lanes = value if isinstance(value, Lanes) else Lanes(array.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _spread(context, builder, args[2], value, lanes)
+        builder.store(vector, *_pointer(context, builder, signature, args, lanes))
+
+    return (types.none(array, index, value), lower) if lanes.dtype == array.dtype else None

@@ -15,34 +15,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.exact import ECLMP, LBP, Pattern
+from tuner.kernels.exact import Pattern
 from tuner.kernels.lanes import (
-    LANES,
     at,
     convert,
     fma,
     greater,
     load,
     magnitude,
-    splat,
     store,
-    where,
-    with_sign,
 )
 from tuner.kernels.tiles import PITCH, Tile
 
 # REST is what float32 cannot hold of CORNER; 8-bit images have none.
 CORNER, STEP_X, STEP_Y, STEP_XY, ACROSS, DOWN, DIAGONALS, REST = range(0, 8 * PITCH, PITCH)
-LAYERS = TAPS = 8
-NEVER = 1e30
+LAYERS, TAPS = 8, 7
+SAMPLING_ERROR = 2.4e-7  # of a difference, relative to the local contrast
 
 
 class Sampler(NamedTuple):
     layers: np.ndarray  # float32
     weights: np.ndarray  # float32: TAPS per point
-    cells: np.ndarray  # per point, how far its cell lies from the centre
-    differences: np.ndarray  # float32: the output, one vector after another
-    sizes: np.ndarray  # float32: their sizes; NEVER for a zero, whose remainder is none
+    cells: np.ndarray  # per point, how far its cell lies from the centre, and 0 if on the grid
+    differences: np.ndarray  # float32: room for a pixel's differences, a vector to a row
 
 
 @helper
@@ -52,12 +47,12 @@ def set_stencil(points: np.ndarray, width: int, sampler: Sampler) -> None:
         left, top = math.floor(points[p, 0]), math.floor(points[p, 1])
         fx, fy = points[p, 0] - left, points[p, 1] - top
         across, down = fx * (1 - fx), fy * (1 - fy)
-        sampler.cells[p] = top * width + left
+        sampler.cells[2 * p], sampler.cells[2 * p + 1] = top * width + left, fx + fy > 0
         first = p * TAPS
-        weights[first], weights[first + 1], weights[first + 2] = fx, fy, fx * fy
-        weights[first + 3], weights[first + 4] = -across * (1 - fy) * (1 - fy), -across * fy * fy
-        weights[first + 5], weights[first + 6] = -down * (1 - fx) * (1 - fx), -down * fx * fx
-        weights[first + 7] = -across * down
+        weights[first], weights[first + 1] = fx, fy
+        weights[first + 2], weights[first + 3] = -across * (1 - fy) * (1 - fy), -across * fy * fy
+        weights[first + 4], weights[first + 5] = -down * (1 - fx) * (1 - fx), -down * fx * fx
+        weights[first + 6] = -across * down
 
 
 @inlined
@@ -97,62 +92,29 @@ def fill_layers(pattern: Pattern, tile: Tile, layers: np.ndarray, pixel: int) ->
 
 
 @inlined
-def _sample(
-    pattern: Pattern, tile: Tile, sampler: Sampler, p: int, pixel: int, centre: Any, rest: Any
+def centre_of(sampler: Sampler, pixel: int) -> Any:
+    return load(sampler.layers, pixel + CORNER), load(sampler.layers, pixel + REST)
+
+
+@inlined
+def sample(
+    pattern: Pattern, tile: Tile, sampler: Sampler, p: int, pixel: int, centre: Any, contrast: Any
 ) -> Any:
-    """Point `p` minus the centre, and the size of its largest term."""
+    """Point `p` minus the centre, times the divisor; and `contrast`, raised to its largest term."""
     layers, weights = sampler.layers, sampler.weights
-    cell, first = at(sampler.cells, p) + pixel, p * TAPS
-    value = load(layers, cell + CORNER) - centre
+    cell, first = at(sampler.cells, 2 * p) + pixel, p * TAPS
+    value = load(layers, cell + CORNER) - centre[0]
     if tile.planes.itemsize == 8:
-        value += load(layers, cell + REST) - rest
-    size = magnitude(value)
-    if at(weights, first) + at(weights, first + 1) > 0:
-        value = fma(load(layers, cell + STEP_X), at(weights, first), value)
-        value = fma(load(layers, cell + STEP_Y), at(weights, first + 1), value)
-        value = fma(load(layers, cell + STEP_XY), at(weights, first + 2), value)
+        value += load(layers, cell + REST) - centre[1]
+    contrast = greater(contrast, magnitude(value))
+    if at(sampler.cells, 2 * p + 1):
+        fx, fy = at(weights, first), at(weights, first + 1)
+        slope = fma(load(layers, cell + STEP_XY), fx, load(layers, cell + STEP_Y))
+        value = fma(slope, fy, fma(load(layers, cell + STEP_X), fx, value))
         if pattern.squared:
-            curve = load(layers, cell + ACROSS) * at(weights, first + 3)
-            curve = fma(load(layers, cell + ACROSS + tile.width), at(weights, first + 4), curve)
-            curve = fma(load(layers, cell + DOWN), at(weights, first + 5), curve)
-            curve = fma(load(layers, cell + DOWN + 1), at(weights, first + 6), curve)
-            value += fma(load(layers, cell + DIAGONALS), at(weights, first + 7), curve)
-    return value, size
-
-
-@inlined
-def _put(sampler: Sampler, row: int, difference: Any, tally: Any) -> Any:
-    """Stores a difference and its size, and adds it to a (sum of signs, largest size) tally."""
-    signs, largest = tally
-    size = magnitude(difference)
-    store(sampler.differences, row * LANES, difference)
-    store(sampler.sizes, row * LANES, where(size > 0, size, NEVER))
-    return where(size > 0, signs + with_sign(1, difference), signs), greater(largest, size)
-
-
-@inlined
-def sample_differences(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int) -> Any:
-    """What `exact_differences` gives, times the divisor, for a vector of pixels.
-
-    Returns the local contrast, which the rounding errors are proportional to, and the tallies of
-    the first run of rows and of ECLMP's second.
-    """
-    size, out, joint = pattern.ring_size, sampler.differences, pattern.operator == ECLMP
-    centre, rest = load(sampler.layers, pixel + CORNER), load(sampler.layers, pixel + REST)
-    total = contrast = splat(0)
-    around = radial = splat(0), splat(0)
-    for p in range(size):
-        outer, outer_size = _sample(pattern, tile, sampler, p, pixel, centre, rest)
-        store(out, p * LANES, outer)
-        if joint:
-            inner, inner_size = _sample(pattern, tile, sampler, size + p, pixel, centre, rest)
-            radial = _put(sampler, size + 1 + p, outer - inner, radial)
-            outer_size = greater(outer_size, inner_size)
-            total += outer
-        contrast = greater(contrast, outer_size)
-    if pattern.operator != LBP:
-        mean = total / (size + 1)
-        store(out, size * LANES, 0)
-        for p in range(size + joint):
-            around = _put(sampler, p, load(out, p * LANES) - mean, around)
-    return contrast, (around, radial)
+            curve = load(layers, cell + ACROSS) * at(weights, first + 2)
+            curve = fma(load(layers, cell + ACROSS + tile.width), at(weights, first + 3), curve)
+            curve = fma(load(layers, cell + DOWN), at(weights, first + 4), curve)
+            curve = fma(load(layers, cell + DOWN + 1), at(weights, first + 5), curve)
+            value += fma(load(layers, cell + DIAGONALS), at(weights, first + 6), curve)
+    return value, contrast

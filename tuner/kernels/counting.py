@@ -1,0 +1,81 @@
+"""From runs of codes to sparse histograms.
+
+From one beta to the next, most pixels keep their code. So a key may be counted as its changes from
+an earlier key, whose histogram is added at the end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tuner.kernels.compiling import helper, inlined
+from tuner.kernels.lanes import LANES, at, bits, load, lowest_bit, store
+
+RUN = 34 * LANES  # codes are held back this long, and then counted a histogram at a time
+
+
+class Counter(NamedTuple):
+    counts: np.ndarray  # uint32, zero between regions; changes wrap round
+    offsets: np.ndarray  # where each key's histogram starts, and the last ends; multiples of LANES
+    earlier: np.ndarray  # by key, the key whose changes it counts, or -1
+
+
+@inlined
+def _count_all(codes: np.ndarray, start: int, length: int, histogram: np.ndarray) -> None:
+    # Eight at a time: some processors let no load pass a store whose address is unknown.
+    for x in range(start, start + length, 8):
+        some = at(codes, x), at(codes, x + 1), at(codes, x + 2), at(codes, x + 3)
+        more = at(codes, x + 4), at(codes, x + 5), at(codes, x + 6), at(codes, x + 7)
+        for code in some + more:
+            histogram[code] += 1
+
+
+@inlined
+def _count_changes(
+    codes: np.ndarray, start: int, before: int, length: int, histogram: np.ndarray
+) -> None:
+    # Two vectors at a time, since the end of each loop is a wrongly guessed branch.
+    for x in range(0, length, 2 * LANES):
+        changed = bits(load(codes, start + x) != load(codes, before + x))
+        y = x + LANES
+        if y < length:
+            changed |= bits(load(codes, start + y) != load(codes, before + y)) << LANES
+        while changed:
+            place = x + lowest_bit(changed)
+            changed &= changed - 1
+            new, old = at(codes, start + place), at(codes, before + place)
+            histogram[new] += 1
+            histogram[old] -= 1
+
+
+@helper
+def count_run(counter: Counter, codes: np.ndarray, length: int, spare: int) -> None:
+    """Counts each key's run of codes, of which `spare` are zeros that stand for no pixel."""
+    for key, earlier in enumerate(counter.earlier):
+        histogram = counter.counts[counter.offsets[key] :]
+        if earlier < 0:
+            _count_all(codes, key * RUN, length, histogram)
+            histogram[0] -= spare
+        else:
+            _count_changes(codes, key * RUN, earlier * RUN, length, histogram)
+
+
+@helper
+def drain(counter: Counter, bins: np.ndarray, values: np.ndarray, ends: np.ndarray) -> None:
+    """Moves each key's occupied bins and their counts to the places from `ends[key]` on."""
+    for key, earlier in enumerate(counter.earlier):
+        counts, used = counter.counts[counter.offsets[key] : counter.offsets[key + 1]], ends[key]
+        if earlier >= 0:
+            for entry in range(ends[earlier], ends[earlier + 1]):
+                counts[at(bins, entry)] += at(values, entry - ends[0])
+        for start in range(0, len(counts), LANES):
+            occupied = bits(load(counts, start) != 0)
+            if occupied:
+                while occupied:
+                    index = start + lowest_bit(occupied)
+                    occupied &= occupied - 1
+                    bins[np.uintp(used)] = index
+                    values[np.uintp(used - ends[0])] = at(counts, index)
+                    used += 1
+                store(counts, start, 0)
+        ends[key + 1] = used
