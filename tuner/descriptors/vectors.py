@@ -11,7 +11,7 @@ from tuner.errors import TunerError
 
 @dataclass(frozen=True, slots=True)
 class Vectors:
-    """Row i is `values[starts[i]:stops[i]] / totals[i]` in those `bins`, and zero elsewhere.
+    """Row i is `values[starts[i]:stops[i]] / totals[i]` in those ascending `bins`, else zero.
 
     Values are uint16 counts that sum to their total (the fast path), or any float32. A row that
     has negative values lists every bin.

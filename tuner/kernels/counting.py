@@ -11,7 +11,7 @@ import numpy as np
 from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.lanes import LANES, at, bits, load, lowest_bit, store
 
-RUN = 34 * LANES  # codes are held back this long, and then counted a histogram at a time
+RUN = 66 * LANES  # codes are held back this long, and then counted a histogram at a time
 
 
 class Counter(NamedTuple):

@@ -3,65 +3,85 @@
     sum |a - b| = 2 sum max(a - b, 0) + sum b - sum a
 
 and where `a` is zero, max(a - b, 0) is too. So only a query's occupied bins are visited, each
-against a dense panel that holds that bin for many gallery rows.
+against a line of a dense panel, which holds that bin for many gallery rows. The panel takes the
+bins a band at a time, so that it stays in the second-level cache.
 """
-
-from typing import Any
 
 import numpy as np
 
-from tuner.kernels.compiling import helper, inlined, kernel, scratch, zeros
+from tuner.kernels.compiling import helper, kernel, scratch, zeros
 from tuner.kernels.lanes import LANES, at, convert, excess, fma, load, store
 
-PANEL = 4 * LANES
-# starts, stops, scales, bins, values: row i is values[starts[i]:stops[i]] * scales[i]
+LINE = 4 * LANES
+_PANEL_BYTES = 2**18
+# starts, stops, scales, bins, values: row i is values[starts[i]:stops[i]] * scales[i]; bins ascend
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @helper
-def _fill_panel(
-    gallery: Rows, first: int, count: int, slots: np.ndarray, panel: np.ndarray, sums: np.ndarray
-) -> None:
-    """Gives each bin that these rows occupy a line of the panel. Line 0 stands for the others."""
-    starts, stops, scales, bins, values = gallery
-    real = panel.dtype.type
-    for index in range(len(slots)):
-        slots[np.uintp(index)] = 0
-    used = 0
-    for column in range(count):
-        for entry in range(starts[first + column], stops[first + column]):
-            slots[at(bins, entry)] = 1
-    for index in range(len(slots)):
-        used += PANEL * at(slots, index)
-        slots[np.uintp(index)] *= used
-    for index in range(0, used + PANEL, LANES):
+def _add_up(rows: Rows, real: np.ndarray, sums: np.ndarray) -> None:
+    starts, stops, scales, _, values = rows
+    for row in range(len(starts) if real.itemsize > 2 else 0):
+        scale, total = np.float32(scales[row]), 0.0
+        for entry in range(starts[row], stops[row]):
+            total += np.float32(at(values, entry)) * scale
+        sums[row] = total
+
+
+@helper
+def _open_band(slots: np.ndarray, start: int, panel: np.ndarray) -> int:
+    """Gives the occupied bins from `start` on an empty line each, and returns where they end.
+
+    Line 0 stands for the bins that are not occupied.
+    """
+    used, stop = 0, start
+    while stop < len(slots) and used + LINE < len(panel):
+        used += LINE * at(slots, stop)
+        slots[np.uintp(stop)] *= used
+        stop += 1
+    for index in range(0, used + LINE, LANES):
         store(panel, index, 0)
-    for column in range(count):
-        scale, total = real(scales[first + column]), 0.0
-        for entry in range(starts[first + column], stops[first + column]):
-            value = real(at(values, entry) * scale)
-            panel[np.uintp(at(slots, at(bins, entry)) + column)] = value
-            total += value if panel.itemsize > 2 else 0
-        sums[column] = total
+    return stop
 
 
-@inlined
-def _excesses(queries: Rows, row: int, slots: np.ndarray, panel: np.ndarray) -> Any:
-    """The sums of max(a - b, 0) for a query and each column, and the query's own sum."""
+@helper
+def _fill_band(
+    gallery: Rows, first: int, cursors: np.ndarray, stop: int, slots: np.ndarray, panel: np.ndarray
+) -> None:
+    _, stops, scales, bins, values = gallery
+    real = panel.dtype.type
+    for column in range(len(cursors)):
+        scale, entry, end = real(scales[first + column]), cursors[column], stops[first + column]
+        while entry < end and at(bins, entry) < stop:
+            panel[np.uintp(at(slots, at(bins, entry)) + column)] = real(at(values, entry)) * scale
+            entry += 1
+        cursors[column] = entry
+
+
+@helper
+def _add_excesses(
+    queries: Rows, first: int, cursors: np.ndarray, stop: int,
+    slots: np.ndarray, panel: np.ndarray, excesses: np.ndarray,
+) -> None:  # fmt: skip
+    """Adds the band's max(a - b, 0) for each query from `first` on, and each column."""
     starts, stops, scales, bins, values = queries
     real = panel.dtype.type
-    scale, total = real(scales[row]), 0.0
-    a = b = c = d = load(panel, 0)
-    for entry in range(starts[row], stops[row]):
-        value, line = real(at(values, entry)), at(slots, at(bins, entry))
-        if panel.itemsize > 2:
-            value = real(value * scale)
-            total += value
-        a += excess(value, load(panel, line))
-        b += excess(value, load(panel, line + LANES))
-        c += excess(value, load(panel, line + 2 * LANES))
-        d += excess(value, load(panel, line + 3 * LANES))
-    return (a, b, c, d), total
+    for row in range(first, len(starts)):
+        scale, entry, end, own = real(scales[row]), cursors[row], stops[row], row * LINE
+        a, b = load(excesses, own), load(excesses, own + LANES)
+        c, d = load(excesses, own + 2 * LANES), load(excesses, own + 3 * LANES)
+        while entry < end and at(bins, entry) < stop:
+            value, line = real(at(values, entry)), at(slots, at(bins, entry))
+            if panel.itemsize > 2:
+                value = real(value * scale)
+            a += excess(value, load(panel, line))
+            b += excess(value, load(panel, line + LANES))
+            c += excess(value, load(panel, line + 2 * LANES))
+            d += excess(value, load(panel, line + 3 * LANES))
+            entry += 1
+        cursors[row] = entry
+        for part, vector in enumerate((a, b, c, d)):
+            store(excesses, own + part * LANES, vector)
 
 
 @kernel
@@ -75,16 +95,33 @@ def add_distances(
     scales of one; float32 is for everything else.
     """
     height, length = len(queries[0]), len(gallery[0])
-    slots, sums = scratch(width, np.uint32), zeros(PANEL, np.float64)
-    panel, line = scratch((width + 1) * PANEL, real.dtype), scratch(PANEL, np.float32)
-    for first in range(0, length, PANEL):
-        count = min(PANEL, length - first)
-        _fill_panel(gallery, first, count, slots, panel, sums)
-        for row in range(first + 1 if triangle else 0, height):
-            excesses, total = _excesses(queries, row, slots, panel)
-            for part, vector in enumerate(excesses):
-                rest = convert(load(sums, part * LANES) - total, np.float32)
-                store(line, part * LANES, fma(convert(vector, np.float32), 2, rest) * weight)
+    query_sums, gallery_sums = zeros(height, np.float64), zeros(length + LINE, np.float64)
+    _add_up(queries, real, query_sums)
+    _add_up(gallery, real, gallery_sums)
+    slots, panel = scratch(width, np.uint32), scratch(_PANEL_BYTES // real.itemsize, real.dtype)
+    row_cursors, column_cursors = scratch(height, np.intp), scratch(LINE, np.intp)
+    excesses, line = zeros(height * LINE, real.dtype), scratch(LINE, np.float32)
+    for first in range(0, length, LINE):
+        count, top = min(LINE, length - first), first + 1 if triangle else 0
+        for index in range(width):
+            slots[np.uintp(index)] = 0
+        for column in range(count):
+            column_cursors[column] = gallery[0][first + column]
+            for entry in range(column_cursors[column], gallery[1][first + column]):
+                slots[at(gallery[3], entry)] = 1
+        for row in range(top, height):
+            row_cursors[row] = queries[0][row]
+        stop = 0
+        while stop < width:
+            stop = _open_band(slots, stop, panel)
+            _fill_band(gallery, first, column_cursors[:count], stop, slots, panel)
+            _add_excesses(queries, top, row_cursors, stop, slots, panel, excesses)
+        for row in range(top, height):
+            for part in range(0, LINE, LANES):
+                rest = convert(load(gallery_sums, first + part) - query_sums[row], np.float32)
+                found = convert(load(excesses, row * LINE + part), np.float32)
+                store(excesses, row * LINE + part, 0)
+                store(line, part, fma(found, 2, rest) * weight)
             start = first + (row * (row - 1) // 2 if triangle else row * length)
             for column in range(min(count, row - first) if triangle else count):
                 out[np.uintp(start + column)] += at(line, column)

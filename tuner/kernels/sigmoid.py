@@ -55,9 +55,8 @@ def remainder(size: Any, scale: Any) -> Any:
     """1 / (1 + 2^(size * scale))."""
     n = fma(size, scale, _EXPONENT)
     f = fma(size, scale, _EXPONENT - n)
-    even = fma(f, f, _EVEN)
-    below = fma(f, -_ODD, even)
-    return below / fma(fma(f, _ODD, even), power_of_two(n), below)
+    below = fma(f - _ODD, f, _EVEN)
+    return below / fma(fma(f + _ODD, f, _EVEN), power_of_two(n), below)
 
 
 @inlined

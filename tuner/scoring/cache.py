@@ -18,8 +18,8 @@ from tuner.space import Space
 
 BUDGET = 2**30  # bytes of distances
 _SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since then nothing is done twice
-_TASK_BYTES = 2**29  # the most that a task's vectors could take; they usually take a third
-_TASK_SETTINGS = 64
+_TASK_BYTES = 2**29  # the most that a task's vectors could take; they take up to half
+_TASK_SETTINGS = 96
 Key = tuple[Block, Setting]
 
 
@@ -124,8 +124,8 @@ class BlockCache:
                 missing.setdefault(key[0], []).append(key[1])
         tasks = [
             (block, share)
-            for block, settings in missing.items()
-            for share in self._shares(block, settings, -(-self.workers.count // len(missing)))
+            for block in sorted(missing, key=lambda block: -block.min_side)  # the slowest first
+            for share in self._shares(block, missing[block], -(-self.workers.count // len(missing)))
         ]
         results = self.workers.map(sweep, tasks, self._views)
         for done, (block, settings) in enumerate(tasks):
@@ -145,16 +145,19 @@ class BlockCache:
         self._starts[key] = start
 
     def _shares(self, block: Block, settings: list[Setting], workers: int) -> list[list[Setting]]:
-        """Tasks of about equal cost. Settings with the same beta stay together, to share it."""
+        """Runs of neighbouring betas, which share the most work; dealt out if workers are idle."""
         by_first: dict[Setting, list[Setting]] = {}
         for setting in settings:
             by_first.setdefault(setting[:1], []).append(setting)
         groups = list(by_first.values())
         values = self.images * sum(block.most_values(s, self._area) for s in settings)
-        count = max(
-            workers * (2 if len(groups) >= 16 * workers else 1),
+        runs = max(
             -(-len(settings) // _TASK_SETTINGS),
             -(-4 * (values + len(settings) * self._size) // _TASK_BYTES),
         )
-        count = min(count, len(groups))
-        return [list(itertools.chain(*groups[first::count])) for first in range(count)]
+        length, hands = -(-len(groups) // runs), -(-workers // runs)
+        return [
+            list(itertools.chain(*groups[start : start + length][hand::hands]))
+            for start in range(0, len(groups), length)
+            for hand in range(min(hands, length, len(groups) - start))
+        ]
