@@ -9,12 +9,15 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import extending, types
 from numba.core import event
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 from tuner.progress import Progress
 
 _njit: Any = numba.njit  # its stubs lack the options that shorten compilation
+# Called from compiled code, an intrinsic loses its first parameter, which mypy cannot express.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 _SOURCES = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()
@@ -66,18 +69,28 @@ def _internal(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 helper = _internal(forceinline=False)  # or it would inherit that from an inlined caller
 inlined = _internal(forceinline=True)
-_allocating = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@_allocating
-def scratch(size: int, dtype: Any) -> Any:
+@intrinsic
+def scratch(_: Any, size: Any, dtype: Any) -> Any:
     """Uninitialised space that starts on a cache line."""
-    array = np.empty(size + 64, dtype)
-    start = (-np.intp(array.ctypes.data) & 63) // array.itemsize
-    return array[start : start + size]
+    # np.empty would take a tenth of a second to compile for each type.
+    result = types.Array(dtype.dtype, 1, "C")
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        array = context.make_array(result)(context, builder)
+        item = context.get_constant(types.intp, result.dtype.bitwidth // 8)
+        held = context.nrt.meminfo_alloc_aligned(builder, builder.mul(args[0], item), 64)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, held), array.data.type)
+        context.populate_array(
+            array, data=data, shape=args[:1], strides=[item], itemsize=item, meminfo=held
+        )
+        return array._getvalue()
+
+    return result(types.intp, dtype), lower
 
 
-@_allocating
+@_njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def zeros(size: int, dtype: Any) -> Any:
     array = scratch(size, dtype)
     for index in range(size):

@@ -24,7 +24,7 @@ def _add_up(rows: Rows, real: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(starts) if real.itemsize > 2 else 0):
         scale, total = np.float32(scales[row]), 0.0
         for entry in range(starts[row], stops[row]):
-            total += np.float32(at(values, entry)) * scale
+            total += at(values, entry) * scale
         sums[row] = total
 
 
@@ -111,7 +111,7 @@ def add_distances(
                 slots[at(gallery[3], entry)] = 1
         for row in range(top, height):
             row_cursors[row] = queries[0][row]
-        stop = 0
+        stop = np.intp(0)
         while stop < width:
             stop = _open_band(slots, stop, panel)
             _fill_band(gallery, first, column_cursors[:count], stop, slots, panel)

@@ -98,13 +98,13 @@ def _sigmoid(x: Any) -> Any:
 
 
 @helper
-def exact_mean(differences: np.ndarray, first: int, count: int, beta: float) -> Any:
-    """The mean of some rows' sigmoids, in eqs. 4 and 6."""
+def exact_mean(differences: np.ndarray, beta: float) -> Any:
+    """The mean of the rows' sigmoids, in eqs. 4 and 6."""
     total, rate = load_few(differences, 0) * 0, min(1 / beta, 1e300)
-    for row in range(first, first + count):
-        difference = load_few(differences, row * FEW)
+    for row in range(0, len(differences), FEW):
+        difference = load_few(differences, row)
         total += _sigmoid(where(magnitude(difference) < ZERO, 0, difference) * rate)
-    return total / count
+    return total / (len(differences) // FEW)
 
 
 @inlined

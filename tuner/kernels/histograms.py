@@ -35,12 +35,12 @@ def _count_tile(
     width, differences, size = tile.width, sampler.differences, pattern.ring_size
     margin, rate = border * width + border, sweep.rates[0]
     end = height * width - margin
-    filled = place = coded = 0
+    filled = place = coded = np.intp(0)  # a literal would have each callee compiled twice
     for pixel in range(margin, end, LANES):
         while filled < pixel + margin + LANES:  # just ahead, while the layers are in the cache
             fill_layers(pattern, tile, sampler.layers, filled)
             filled += LANES
-        valid = 0
+        valid = np.intp(0)
         for start in range(border - pixel % width, LANES, width):
             if pixel + start < end:
                 valid |= first_lanes(start + width - 2 * border) & ~first_lanes(start)
@@ -55,7 +55,7 @@ def _count_tile(
         place, coded = place + LANES, coded + bit_count(valid)
         if place == RUN or pixel + LANES >= end:
             count_run(counter, coder.codes, place, place - coded)
-            place = coded = 0
+            place = coded = np.intp(0)
 
 
 @kernel

@@ -10,17 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from tuner.kernels.compiling import inlined
+from tuner.kernels.compiling import inlined, intrinsic
 
 LANES = 32
 FEW = 8  # lanes in a short vector, for work that most pixels do not need
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number, held in its last bits
-# Called from compiled code, an intrinsic loses its first parameter, which mypy cannot express.
-intrinsic: Callable[[Any], Any] = extending.intrinsic
 _INT32 = ir.IntType(32)
 
 

@@ -52,9 +52,9 @@ def _redo(pattern: Pattern, tile: Tile, coder: Coder, pixel: int, place: int, la
         if at(coder.doubts, key) >> lane & first_lanes(FEW):
             if known != coder.beta_of[key]:
                 known = coder.beta_of[key]
-                radial = exact_mean(exact, 0, size, coder.betas[known])
+                radial = exact_mean(exact[: size * FEW], coder.betas[known])
                 if joint:
-                    around = exact_mean(exact, size, size + 1, coder.betas[known])
+                    around = exact_mean(exact[size * FEW :], coder.betas[known])
             q, start = coder.levels[key], key * RUN + place + lane
             code = exact_code(radial, q)
             if joint:
