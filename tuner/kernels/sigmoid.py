@@ -84,17 +84,20 @@ def tally_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate:
     centre, (scale, cap) = centre_of(sampler, pixel), scaling(rate)
     total = contrast = difference = splat(0)
     radial = around = Tally(total, total, total)
+    outer, contrast = sample(pattern, tile, sampler, np.intp(0), pixel, centre, contrast)
     for p in range(size):
-        outer, contrast = sample(pattern, tile, sampler, p, pixel, centre, contrast)
-        if p:  # The last point's arithmetic hides the wait for this one's loads.
-            radial = _tallied(radial, difference, counted(pattern.whole, difference), scale, cap)
-            contrast = greater(contrast, magnitude(difference))
         difference = outer
         if joint:
             store(out, (size + p) * LANES, outer)
             inner, contrast = sample(pattern, tile, sampler, size + p, pixel, centre, contrast)
             difference = outer - inner
         store(out, p * LANES, difference)
+        if p + 1 == size:
+            break
+        # The next point's loads are on their way during this one's arithmetic.
+        outer, contrast = sample(pattern, tile, sampler, p + 1, pixel, centre, contrast)
+        radial = _tallied(radial, difference, counted(pattern.whole, difference), scale, cap)
+        contrast = greater(contrast, magnitude(difference))
     for row in range(size, 2 * size if joint else 0):
         total += load(out, row * LANES)
     mean = total / (size + 1)

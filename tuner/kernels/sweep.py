@@ -35,7 +35,7 @@ _TERM_ERROR = 8e-7  # of one remainder, relative
 _SERIES_ERROR = 6e-7  # of one sigmoid, over x^3
 _MEAN_ERROR = 2e-7  # of the steps from a sum to its code
 _CLEAR = 1e-3  # no boundary lies this near a half-integer sum, unless on it, for Q up to 256
-_REMAINDER_AT_1 = 0.268
+_NEAR_HALF, _REMAINDER_AT_1 = 4e-6, 0.268
 _SATURATED = 35.0  # from this |x| on, a remainder is a thousandth of TIE
 _DWARFED = 17.0  # this much more |x| makes a remainder a tenth of _TERM_ERROR
 _SORT_FROM = 4  # fewer betas do not repay the sorting
@@ -80,9 +80,11 @@ def _sort(pattern: Pattern, sweep: Sweep, differences: np.ndarray, count: int, m
 
 
 @inlined
-def _series(pattern: Pattern, differences: np.ndarray, count: int, mean: Any, largest: Any) -> Any:
-    """The series' terms in `largest` times the rate, and the lanes that have no linear one."""
-    m1 = m3 = m5 = m7 = splat(0)
+def _series(pattern: Pattern, differences: np.ndarray, count: int, mean: Any) -> Any:
+    """The largest size, the series' terms in it times the rate, and where none is linear."""
+    largest = m1 = m3 = m5 = m7 = splat(0)
+    for row in range(count):
+        largest = greater(largest, magnitude(load(differences, row * LANES) - mean))
     scale = 1 / greater(largest, 1 / _NEVER)
     for row in range(count):
         u = (load(differences, row * LANES) - mean) * scale
@@ -92,7 +94,7 @@ def _series(pattern: Pattern, differences: np.ndarray, count: int, mean: Any, la
         m1, m3, m5, m7 = m1 + u, m3 + cube, m5 + fifth, fma(fifth, square, m7)
     # ECLMP_c's differences sum to zero, unless they are so small that some count as zero.
     balanced = largest > (1e4 * ZERO * pattern.divisor if count > pattern.ring_size else np.inf)
-    return (where(balanced, 0, m1 * (1 / 4)), m3 * _S3, m5 * _S5, m7 * _S7), balanced
+    return largest, (where(balanced, 0, m1 * (1 / 4)), m3 * _S3, m5 * _S5, m7 * _S7), balanced
 
 
 @inlined
@@ -122,12 +124,10 @@ def bound_means(
     rates, (signs, signed, unsigned) = sweep.rates, tally
     noise = where(contrast > 0, fma(contrast, 2 * SAMPLING_ERROR, ZERO * pattern.divisor), 0)
     largest, terms, balanced = splat(np.inf), (noise, noise, noise, noise), lanes_of(0)
-    if bits(unsigned > count * _REMAINDER_AT_1) | bits(contrast * at(rates, 0) < 1):
-        largest = splat(0)
-        for row in range(count):
-            largest = greater(largest, magnitude(load(differences, row * LANES) - mean))
-        if bits(largest * at(rates, 0) < 1):
-            terms, balanced = _series(pattern, differences, count, mean, largest)
+    # For one beta, the series is needed only to tell on which side of one half a mean lies.
+    near_half = magnitude(fma(signs, -0.5, signed)) < count * _NEAR_HALF
+    if len(rates) > 1 or bits(near_half) & bits(unsigned > count * _REMAINDER_AT_1):
+        largest, terms, balanced = _series(pattern, differences, count, mean)
     if len(rates) > 1:
         _sort(pattern, sweep, differences, count, mean)
 

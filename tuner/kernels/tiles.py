@@ -35,20 +35,21 @@ def fill_tile(
     planes, width, channels = tile.planes, tile.width, image.shape[2]
     real = planes.dtype.type
     # The loops index with unsigned numbers, or LLVM would not vectorise them.
-    for row in range(height):
+    rows, run = (1, height * width) if width == image.shape[1] else (height, width)
+    for row in range(rows):
         first, out = ((top + row) * image.shape[1] + left) * channels, row * width
         if len(mix) == 3:
-            for x in range(width):
+            for x in range(run):
                 for channel in range(3):
                     planes[np.uintp(channel * PITCH + out + x)] = at(image, first + 3 * x + channel)
             continue
         for plane in range(len(mix)):
             red, green, blue = real(mix[plane, 0]), real(mix[plane, 1]), real(mix[plane, 2])
             if channels == 1:
-                for x in range(width):
+                for x in range(run):
                     planes[np.uintp(plane * PITCH + out + x)] = red * at(image, first + x)
                 continue
-            for x in range(width):
+            for x in range(run):
                 pixel = first + 3 * x
                 total = red * real(at(image, pixel)) + green * real(at(image, pixel + 1))
                 planes[np.uintp(plane * PITCH + out + x)] = total + blue * real(
