@@ -133,6 +133,16 @@ def test_regions_are_described_as_crops():
     assert np.array_equal(features, [tuner.eclmp(crop, BETAS) for crop in view.crops()])
 
 
+@pytest.mark.parametrize("block", ECLMP.blocks, ids=lambda block: block.record.name)
+def test_a_sweep_gives_each_setting_what_it_gets_alone(block):
+    regions = np.array([(0, 0, 70, 80), (20, 49, 40, 31), (3, 5, 7, 7)])
+    views = [View(texture(2, (70, 80)), regions, "image"), View.whole(jpeg(texture(3)))]
+    betas = ECLMP.space[block.record.parameters[0]].values
+    settings = [(beta, q) for q in (16, 128, 5) for beta in betas]
+    for setting, swept in zip(settings, block.describe(views, settings), strict=True):
+        assert np.array_equal(swept.dense(), block.describe(views, [setting])[0].dense()), setting
+
+
 def test_coding_map():
     image = texture(4)
     expected = naive.eclmp_map(naive.planes(image)[0], (16, 3, 2), 30, 16)

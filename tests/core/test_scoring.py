@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import tuner
 from tests import naive
@@ -55,6 +56,17 @@ def test_distances_of_counts(shapes):
     [vectors] = ECLMP.blocks[2].describe(views, [(0.01, 32)])
     expected = naive.distances(vectors.dense(), vectors.dense())[np.tril_indices(len(views), -1)]
     assert np.allclose(pair_distances(vectors), expected, rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("heights", [[30] * 131, [30, 33] * 4])
+def test_distances_over_more_bins_than_a_panel_holds(heights):
+    views = [View.whole(texture(i, (height, 40))) for i, height in enumerate(heights)]
+    [vectors] = ECLMP.blocks[2].describe(views, [(3, 128)])
+    assert len(np.unique(vectors.bins[: vectors.stops[-1]])) > 2000
+    expected = cdist(vectors.dense(), vectors.dense(), "cityblock")
+    assert np.allclose(pair_distances(vectors), expected[np.tril_indices(len(views), -1)], 1e-6, 0)
+    crossed = cross_distances([(vectors.take(slice(3)), vectors, 1)], (3, len(views)))
+    assert np.allclose(crossed, expected[:3], rtol=1e-6, atol=0)
 
 
 @pytest.mark.parametrize("triangles", [4, 9, 1000])

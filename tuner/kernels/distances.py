@@ -14,6 +14,7 @@ from tuner.kernels.lanes import LANES, at, convert, excess, fma, load, store
 
 LINE = 4 * LANES
 _PANEL_BYTES = 2**18
+_FLOAT_TERMS = 64  # in a partial sum; a long run of equal counts rounds the same way each time
 # starts, stops, scales, bins, values: row i is values[starts[i]:stops[i]] * scales[i]; bins ascend
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -67,21 +68,23 @@ def _add_excesses(
     starts, stops, scales, bins, values = queries
     real = panel.dtype.type
     for row in range(first, len(starts)):
-        scale, entry, end, own = real(scales[row]), cursors[row], stops[row], row * LINE
-        a, b = load(excesses, own), load(excesses, own + LANES)
-        c, d = load(excesses, own + 2 * LANES), load(excesses, own + 3 * LANES)
+        scale, entry, end = real(scales[row]), cursors[row], stops[row]
         while entry < end and at(bins, entry) < stop:
-            value, line = real(at(values, entry)), at(slots, at(bins, entry))
-            if panel.itemsize > 2:
-                value = real(value * scale)
-            a += excess(value, load(panel, line))
-            b += excess(value, load(panel, line + LANES))
-            c += excess(value, load(panel, line + 2 * LANES))
-            d += excess(value, load(panel, line + 3 * LANES))
-            entry += 1
+            a = b = c = d = load(panel, 0)
+            last = min(end, entry + _FLOAT_TERMS) if panel.itemsize > 2 else end
+            while entry < last and at(bins, entry) < stop:
+                value, line = real(at(values, entry)), at(slots, at(bins, entry))
+                if panel.itemsize > 2:
+                    value = real(value * scale)
+                a += excess(value, load(panel, line))
+                b += excess(value, load(panel, line + LANES))
+                c += excess(value, load(panel, line + 2 * LANES))
+                d += excess(value, load(panel, line + 3 * LANES))
+                entry += 1
+            for part, vector in enumerate((a, b, c, d)):
+                place = row * LINE + part * LANES
+                store(excesses, place, load(excesses, place) + convert(vector, np.float64))
         cursors[row] = entry
-        for part, vector in enumerate((a, b, c, d)):
-            store(excesses, own + part * LANES, vector)
 
 
 @kernel
@@ -100,7 +103,7 @@ def add_distances(
     _add_up(gallery, real, gallery_sums)
     slots, panel = scratch(width, np.uint32), scratch(_PANEL_BYTES // real.itemsize, real.dtype)
     row_cursors, column_cursors = scratch(height, np.intp), scratch(LINE, np.intp)
-    excesses, line = zeros(height * LINE, real.dtype), scratch(LINE, np.float32)
+    excesses, line = zeros(height * LINE, np.float64), scratch(LINE, np.float32)
     for first in range(0, length, LINE):
         count, top = min(LINE, length - first), first + 1 if triangle else 0
         for index in range(width):
@@ -118,10 +121,10 @@ def add_distances(
             _add_excesses(queries, top, row_cursors, stop, slots, panel, excesses)
         for row in range(top, height):
             for part in range(0, LINE, LANES):
-                rest = convert(load(gallery_sums, first + part) - query_sums[row], np.float32)
-                found = convert(load(excesses, row * LINE + part), np.float32)
+                rest = load(gallery_sums, first + part) - query_sums[row]
+                distances = fma(load(excesses, row * LINE + part), 2, rest) * weight
+                store(line, part, convert(distances, np.float32))
                 store(excesses, row * LINE + part, 0)
-                store(line, part, fma(found, 2, rest) * weight)
             start = first + (row * (row - 1) // 2 if triangle else row * length)
             for column in range(min(count, row - first) if triangle else count):
                 out[np.uintp(start + column)] += at(line, column)

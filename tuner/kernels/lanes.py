@@ -35,7 +35,7 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-MASK, SINGLE = Lanes(types.boolean), Lanes(types.float32)
+SINGLE = Lanes(types.float32)
 
 
 def _constant(like: Any, value: float) -> ir.Constant:
@@ -245,15 +245,25 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), lower
 
 
+def _masking(count: int, number: Any) -> tuple[Any, Any]:
+    result = Lanes(types.boolean, count)
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        narrow = builder.trunc(args[0], ir.IntType(count))
+        return builder.bitcast(narrow, context.get_value_type(result))
+
+    return result(number), lower
+
+
 @intrinsic
 def lanes_of(_: Any, number: Any) -> Any:
     """The mask whose `bits` these are."""
+    return _masking(LANES, number)
 
-    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        narrow = builder.trunc(args[0], ir.IntType(LANES))
-        return builder.bitcast(narrow, context.get_value_type(MASK))
 
-    return MASK(number), lower
+@intrinsic
+def few_lanes_of(_: Any, number: Any) -> Any:
+    return _masking(FEW, number)
 
 
 @inlined

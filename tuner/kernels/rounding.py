@@ -14,6 +14,7 @@ from tuner.kernels.lanes import (
     at,
     bits,
     convert,
+    few_lanes_of,
     first_lanes,
     fma,
     lanes_of,
@@ -49,7 +50,8 @@ def _redo(pattern: Pattern, tile: Tile, coder: Coder, pixel: int, place: int, la
     known = -1
     radial = around = load_few(exact, 0)
     for key in range(len(coder.levels)):
-        if at(coder.doubts, key) >> lane & first_lanes(FEW):
+        doubts = at(coder.doubts, key) >> lane & first_lanes(FEW)
+        if doubts:
             if known != coder.beta_of[key]:
                 known = coder.beta_of[key]
                 radial = exact_mean(exact[: size * FEW], coder.betas[known])
@@ -59,7 +61,8 @@ def _redo(pattern: Pattern, tile: Tile, coder: Coder, pixel: int, place: int, la
             code = exact_code(radial, q)
             if joint:
                 code += exact_code(around, q) * q
-            store(coder.codes, start, convert(code, np.uint16))
+            held = load_few(coder.codes, start)
+            store(coder.codes, start, where(few_lanes_of(doubts), convert(code, np.uint16), held))
 
 
 @inlined
@@ -89,9 +92,6 @@ def round_means(
         doubt = (doubt | radial_doubt) & valid
         coder.doubts[np.uintp(key)] = doubt
         any_doubt |= doubt
-    if any_doubt:
-        for lane in range(0, LANES, FEW):
-            if any_doubt >> lane & first_lanes(FEW):
-                _redo(pattern, tile, coder, pixel, place, lane)
-        for start in range(place, len(coder.codes) if valid != first_lanes(LANES) else 0, RUN):
-            store(coder.codes, start, where(lanes_of(valid), load(coder.codes, start), 0))
+    for lane in range(0, LANES if any_doubt else 0, FEW):
+        if any_doubt >> lane & first_lanes(FEW):
+            _redo(pattern, tile, coder, pixel, place, lane)
