@@ -63,7 +63,16 @@ services:
   scheduler:
     <<: [*tuner, *cluster]
     entrypoint: [dask, scheduler]
-    command: [--host, 0.0.0.0, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+    command:
+      - --host=0.0.0.0
+      - --port=8786
+      - --scheduler-file=scheduler.json
+      - --no-dashboard
+      - --dashboard-address=127.0.0.1:0
+    healthcheck: # the file comes once it listens; a study would wait for that only 10 s
+      test: [CMD, test, -f, scheduler.json]
+      interval: 2s
+      retries: 30
 
   worker:
     <<: [*tuner, *cluster]
@@ -80,7 +89,7 @@ services:
     restart: on-failure
     deploy: { replicas: 2 }
     depends_on:
-      scheduler: { condition: service_started }
+      scheduler: { condition: service_healthy }
 
   cluster-tuner:
     <<: [*tuner, *cluster]

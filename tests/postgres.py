@@ -6,11 +6,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
-import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.service.processes import PATIENCE, wait_for
 
 PASSWORD = "never-print-me"
 
@@ -27,9 +30,18 @@ def disconnect_everyone(url):
     """Has the server drop every other connection to this database."""
     run_sql(
         url,
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        f"SELECT pg_terminate_backend(pid, {1000 * PATIENCE}) FROM pg_stat_activity "
         "WHERE datname = current_database() AND pid <> pg_backend_pid()",
     )
+
+
+def wait_for_locks_to_end(storage):
+    """A server frees a killed writer's lock only once it has noticed the death."""
+    held = (
+        "SELECT 1 FROM pg_locks l JOIN pg_database d ON d.oid = l.database "
+        "WHERE locktype = 'advisory' AND datname = current_database()"
+    )
+    wait_for(lambda: not (storage.startswith("postgresql:") and run_sql(storage, held)))
 
 
 def server_programs():
@@ -41,19 +53,25 @@ def server_programs():
     return Path(found).resolve().parent
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+@contextmanager
+def reserved_port():
+    """A server may listen on it. Linux gives it to nobody else who asks for a free port."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":  # elsewhere it would keep the server out too
+            holder.close()
+        yield port
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
     """The server's URL, without a database."""
     pytest.importorskip("psycopg", reason="psycopg is not installed")
-    programs, port = server_programs(), free_port()
+    programs = server_programs()
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-    with tempfile.TemporaryDirectory(prefix="tuner-postgres-") as folder:
+    with tempfile.TemporaryDirectory(prefix="tuner-postgres-") as folder, reserved_port() as port:
         Path(folder, "password").write_text(PASSWORD)
         if user:
             shutil.chown(folder, user)
@@ -67,12 +85,8 @@ def postgres_server():
         command = [programs / "postgres", "-D", "data", "-F", "-k", "", *address]
         with subprocess.Popen(command, **where) as server:
             try:
-                deadline = time.monotonic() + 60
-                while subprocess.run(
-                    [programs / "pg_isready", "-U", "tuner", *address], **where
-                ).returncode:
-                    assert server.poll() is None and time.monotonic() < deadline, "it did not start"
-                    time.sleep(0.05)
+                check = [programs / "pg_isready", "-U", "tuner", *address]
+                wait_for(lambda: subprocess.run(check, **where).returncode == 0, server)
                 yield f"postgresql://tuner:{PASSWORD}@127.0.0.1:{port}"
             finally:
                 server.send_signal(signal.SIGINT)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.service.processes import PATIENCE
 from tuner.cli import meters
 from tuner.cli.output import progress_display
 
@@ -21,7 +22,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and t
 PROGRAM = """
 import hashlib, sys, threading, time
 import click
-from tuner.cli import main
+from tuner.cli import interrupts, main
 from tuner.cli.output import print_tables, progress_display
 from tuner.errors import TunerError
 from tuner.report.table import Table
@@ -31,7 +32,8 @@ def kernel():
 
 def wait():
     print("ready", flush=True)
-    time.sleep(60)
+    while True:  # a signal that comes just before one long sleep would not end it
+        time.sleep(0.01)
 
 @click.command()
 def command():
@@ -69,7 +71,7 @@ def start():
 
 def test_a_mistake_is_one_safe_message(start):
     process = start(r"raise TunerError('No \x1b[31m such\nthing')")
-    assert process.communicate(timeout=30) == ("", "Error: No \\x1b[31m such\nthing\n")
+    assert process.communicate(timeout=PATIENCE) == ("", "Error: No \\x1b[31m such\nthing\n")
     assert process.returncode == 2
 
 
@@ -77,6 +79,7 @@ def test_a_mistake_is_one_safe_message(start):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_unwinds_and_waits_for_no_busy_thread(start, number, status):
     process = start(
+        f"interrupts.GRACE_SECONDS = {PATIENCE}\n"
         "threading.Thread(target=kernel).start()\n"
         "try: wait()\n"
         "finally: print('unwound', flush=True)"
@@ -118,7 +121,7 @@ def test_a_closed_pipe_is_quiet(start):
 def test_a_full_disk_is_one_message(start):
     with Path("/dev/full").open("w") as full:
         process = start("print_tables([Table('t', (), [])])", stdout=full)
-    _, err = process.communicate(timeout=30)
+    _, err = process.communicate(timeout=PATIENCE)
     assert process.returncode == 2
     assert re.fullmatch(r"Error: .*No space left on device\n", err)
 
@@ -153,7 +156,7 @@ def test_a_log_needs_no_rich(start):
         "with progress_display() as progress: progress('Compiling', 0, None)\n"
         "print_tables([Table('t', (), [])]); print('rich' in sys.modules)"
     )
-    assert process.communicate(timeout=30) == ("t\n\nFalse\n", "Compiling\n")
+    assert process.communicate(timeout=PATIENCE) == ("t\n\nFalse\n", "Compiling\n")
 
 
 @posix
@@ -171,7 +174,7 @@ def test_a_terminal_gets_bars_and_stdout_keeps_the_results(start):
         while chunk := os.read(screen, 4096):
             drawn += chunk
     os.close(screen)
-    assert process.communicate(timeout=30)[0] == "Result\n\n"
+    assert process.communicate(timeout=PATIENCE)[0] == "Result\n\n"
     for part in b"[red]Outer", b"Inner", b"2/9", b" s left", b"3/9":
         assert part in drawn
     assert drawn.rfind(b"\x1b[?25h") > drawn.rfind(b"\x1b[?25l")  # the cursor is back

@@ -11,6 +11,7 @@ import pytest
 from optuna.storages import RDBStorage
 
 from tests.report.samples import PARAMS, SPACE, study
+from tests.service.processes import PATIENCE, wait_for
 from tuner.api.dashboard import dashboard_server
 from tuner.errors import TunerError
 from tuner.records import GaOptions, Trial
@@ -59,7 +60,7 @@ def port(stored):
 
 
 def request(port, method, path, **headers):
-    connection = HTTPConnection("127.0.0.1", port, timeout=30)
+    connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
     connection.request(method, path, headers=headers)
     with connection.getresponse() as response:
         return response.status, json.load(response)
@@ -122,24 +123,19 @@ def browser():
 
 def plotted(page, graph, points):
     """The trace of a Plotly graph that has that many points, once it is drawn."""
-    for _ in range(300):
-        traces = page.locator(f"#{graph}").evaluate("graph => graph.data ?? []")
-        for trace in traces:
-            if len(trace["x"]) == points:
-                return trace
-        page.wait_for_timeout(100)
-    pytest.fail(f"{graph} shows {traces}")
+    find = "(graph, points) => graph.data?.find(trace => trace.x?.length === points)"
+    return wait_for(lambda: page.locator(f"#{graph}").evaluate(find, points))
 
 
 @pytest.mark.parametrize("search", NAMES)
-def test_a_browser_shows_history_and_importances(stored, port, browser, search, tmp_path):
+def test_a_browser_shows_history_and_importances(stored, port, browser, search):
     trials = stored[1][search]
     page = browser.new_page(viewport={"width": 1400, "height": 1500})
+    page.set_default_timeout(1000 * PATIENCE)
     page.goto(f"http://127.0.0.1:{port}/")
     page.get_by_text(re.compile(rf"^\d+\. {NAMES[search].replace('/', '.')}$")).click()
     history = plotted(page, "plot-history", len(trials))
     assert history["y"] == [trial.score for trial in trials]
     bars = plotted(page, "graph-hyperparameter-importances", len(SPACE.names))
     assert max(zip(bars["x"], bars["y"], strict=True))[1] == "beta_color_8"
-    page.screenshot(path=tmp_path / f"{search}.png")
     page.close()

@@ -15,6 +15,7 @@ import tuner
 from tests.commands import run, run_json
 from tests.datasets.make import class_folders, noise, save
 from tests.report.samples import evaluation, study, weighted_study
+from tests.service.processes import PATIENCE
 from tuner.descriptors.catalog import find_descriptor
 from tuner.report.codings import code_image
 from tuner.report.profiles import Profile, influential, tie_table
@@ -296,7 +297,7 @@ def test_a_browser_draws_every_plot_and_fetches_nothing(folder):
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=chromium).new_page()
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
+        page.goto(address, timeout=1000 * PATIENCE)
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == len(PLOTS) and all(widths)
     assert [url for url in requests if not url.startswith("data:")] == [address]

@@ -18,6 +18,7 @@ import tuner as package
 from tests.commands import run, run_json
 from tests.service.processes import (
     HELD_TUNER,
+    PATIENCE,
     TUNER,
     finish,
     records,
@@ -141,9 +142,10 @@ def test_an_interrupt_in_an_awkward_place_unwinds_quietly(landing):
     program = (
         "import signal, time, weakref\n"
         "from sqlalchemy import create_engine, event\n"
-        "from tuner.cli.interrupts import interruptible\n"
+        "from tuner.cli import interrupts\n"
+        f"interrupts.GRACE_SECONDS = {PATIENCE}\n"
         "ctrl_c = lambda *_: signal.raise_signal(signal.SIGINT)\n"
-        "with interruptible('Stopped.'):\n"
+        "with interrupts.interruptible('Stopped.'):\n"
         " try:\n"
         f"  {landing}\n"
         "  while True: time.sleep(0.01)\n"

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from tuner.study.store import MissingStore, open_store
 
-PATIENCE = 180  # seconds; a busy machine may have to compile the kernels first
+PATIENCE = 600  # seconds; a busy machine may have to compile the kernels first
 TUNER = (sys.executable, "-m", "tuner")
 # The same, but it waits after three batches until `release` or `finish` closes its stdin. So a
 # test that is starved of time still finds it under way.

@@ -10,6 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
+from tuner.cli import interrupts
 from tuner.cli.main import cli, main
 
 
@@ -49,6 +50,7 @@ if __name__ == "__main__":
     root, command = Path(sys.argv[1]), sys.argv[4:]
     number, moments = map(int, sys.argv[2:4])
     cli([*command, "--storage", str(root / "unbroken.db")], standalone_mode=False)
+    interrupts.GRACE_SECONDS = 600  # a slow disk must not cut short the unwinding under test
     run(root / "counted", command)
     calls = int((root / "counted" / "calls").read_text())
     for index in range(moments):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.postgres import free_port, server_programs
+from tests.postgres import reserved_port, server_programs
 from tests.service.processes import PATIENCE, finish, records, running, trials, wait_for
 
 yaml = pytest.importorskip("yaml", reason="PyYAML, which comes with the dask extra, is missing")
@@ -73,7 +73,9 @@ class Native:
         self.services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
         self._interpolate = lambda text: re.sub(r"\$\$|\$\{(\w+):-([^}]*)\}", interpolate, text)
         self._stack = stack
-        self.ports = {port: free_port() for port in ("5432", "8080", "8081", "8786")}
+        self.ports = {
+            port: stack.enter_context(reserved_port()) for port in ("5432", "8080", "8081", "8786")
+        }
         self.folders = {
             path: Path(folder, path.replace("/", "_"))
             for path in ("/var/lib/postgresql/data", "/store", "/data")
@@ -100,6 +102,12 @@ class Native:
         where = {"cwd": self.folders[DOCKERFILE["WORKDIR"]], "env": self.environment(name)}
         return self._stack.enter_context(running(*words, **where))
 
+    def wait_until_healthy(self, name, process, **where):
+        """Returns the service's health check, once that has passed."""
+        check = list(map(self.mapped, self.services[name]["healthcheck"]["test"][1:]))
+        wait_for(lambda: subprocess.run(check, **where).returncode == 0, process)
+        return check
+
     def start_postgres(self):
         """Makes the database as the image's entry point does, round the service's own command."""
         service, env = self.services["postgres"], self.environment("postgres")
@@ -119,8 +127,7 @@ class Native:
         server = self._stack.enter_context(running(*map(self.mapped, service["command"]), **where))
         self._stack.callback(server.wait, PATIENCE)
         self._stack.callback(server.send_signal, signal.SIGINT)
-        check = list(map(self.mapped, service["healthcheck"]["test"][1:]))
-        wait_for(lambda: subprocess.run(check, **where).returncode == 0, server)
+        check = self.wait_until_healthy("postgres", server, **where)
         subprocess.run(["createdb", *check[1:], env["POSTGRES_DB"]], check=True, **where)
 
     def studies_shown(self, name):
@@ -185,7 +192,9 @@ def test_the_cluster_profile_gives_the_same_study(native, demo, monkeypatch):
     pytest.importorskip("psycopg", reason="psycopg is not installed")
     finish(native.start("password"))
     native.start_postgres()
-    native.start("scheduler")
+    scheduler = native.start("scheduler")
+    assert native.services["worker"]["depends_on"]["scheduler"]["condition"] == "service_healthy"
+    native.wait_until_healthy("scheduler", scheduler, cwd=native.folders[DOCKERFILE["WORKDIR"]])
     for _ in range(native.services["worker"]["deploy"]["replicas"]):
         native.start("worker")
     assert PASSWORD not in "".join(finish(native.start("cluster-tuner")))

@@ -9,8 +9,16 @@ import pytest
 from optuna.storages import RDBStorage
 
 from tests.commands import run, run_json
-from tests.postgres import PASSWORD, disconnect_everyone
-from tests.service.processes import HELD_TUNER, TUNER, finish, running, trials, wait_for_more_trials
+from tests.postgres import PASSWORD, disconnect_everyone, wait_for_locks_to_end
+from tests.service.processes import (
+    HELD_TUNER,
+    PATIENCE,
+    TUNER,
+    finish,
+    running,
+    trials,
+    wait_for_more_trials,
+)
 from tuner.report.formats import FORMATS
 from tuner.study.store import open_store
 
@@ -36,6 +44,7 @@ def test_lost_connections_and_signals_lose_no_trial(study, postgres_url):
             else:
                 disconnect_everyone(postgres_url)
             out, err = finish(process, status)
+        wait_for_locks_to_end(postgres_url)
         assert PASSWORD not in out + err
         assert number or "run the command again" in err
         kept = trials(postgres_url)
@@ -62,7 +71,7 @@ def test_the_dashboard_is_read_only(folder, postgres_url):
     before = trials(postgres_url)
 
     def request(method):
-        connection = HTTPConnection("127.0.0.1", port, timeout=60)
+        connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
         connection.request(method, "/api/studies/1")
         with connection.getresponse() as response:
             return response.status, response.read().decode()

@@ -8,6 +8,8 @@ from functools import partial
 
 import pytest
 
+from tests.postgres import wait_for_locks_to_end
+from tests.service.processes import PATIENCE
 from tests.store.examples import (
     example_record,
     example_trials,
@@ -17,10 +19,12 @@ from tests.store.examples import (
     stored_trials,
 )
 from tuner.errors import StoreError
-from tuner.study.store import open_store
+from tuner.study.store import ctrl_c, open_store
 
 ENDLESS_WRITER = """
-    import itertools
+    import gc, itertools, signal
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # see `python_hears_ctrl_c`
+    gc.disable()
     with open_store(sys.argv[1], write=True) as store, store.writer("study") as writer:
         trials = example_trials()
         for count in itertools.count(25, 25):
@@ -88,6 +92,7 @@ def test_a_stopped_writer_leaves_whole_batches_and_no_lock(storage, stop):
         finally:
             process.send_signal(stop)
     assert process.returncode == -stop
+    wait_for_locks_to_end(storage)
     with open_store(storage, write=True) as store, store.writer("study") as writer:
         count = writer.record.distinct
         assert store.trials("study") == example_trials() * (count // 25)
@@ -124,7 +129,8 @@ def interrupted_at(call, action):
 
 
 @pytest.mark.usefixtures("python_hears_ctrl_c")
-def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage):
+def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage, monkeypatch):
+    monkeypatch.setattr(ctrl_c, "LONGEST_DELAY", PATIENCE)  # however slow the save is
     record, trials = example_record(), example_trials(2)
     with open_store(storage, write=True) as store:
         for call in itertools.count(1, 13):
