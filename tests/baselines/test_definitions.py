@@ -7,12 +7,16 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from skimage.color import rgb2lab
+from skimage.feature import local_binary_pattern
 from skimage.filters import gabor_kernel
 
 import tuner
 from tests import naive
 from tests.textures import texture
+from tuner.datasets.catalog import load_dataset
 from tuner.descriptors.baselines import wavelets
+from tuner.descriptors.baselines.binary import colour_contrast
+from tuner.descriptors.baselines.channels import rgb
 
 IMAGE = texture(1, (36, 41))
 RGB, [GREY] = naive.planes(IMAGE)
@@ -67,16 +71,41 @@ def test_oclbp_takes_its_centre_from_one_channel_and_its_ring_from_another(image
     np.testing.assert_allclose(describe("oclbp", image), expected)
 
 
-def test_lcc_is_lbp_and_the_angle_to_the_mean_of_the_ring():
-    image = IMAGE.copy()
-    image[10, 10] = 255, 0, 0  # beyond the last bin's angle
+def lcc(image):
     colours, [grey] = naive.planes(image)
     around, centre = naive.circle(colours, 16, 2, 2).mean(axis=0), colours[:, 2:-2, 2:-2]
     norms = np.linalg.norm(around, axis=0) * np.linalg.norm(centre, axis=0)
-    bins = (np.arccos((around * centre).sum(axis=0) / norms) / (np.pi / 4) * 256).astype(int)
-    assert bins.max() > 255
-    expected = np.hstack([uniform_lbp(grey, grey), naive.histogram(bins.clip(max=255), 256)])
-    np.testing.assert_allclose(describe("lcc", image), expected, rtol=1e-6)
+    cosines = np.divide((around * centre).sum(axis=0), norms, np.ones_like(norms), where=norms > 0)
+    bins = (np.arccos(cosines.clip(max=1)) / (np.pi / 4) * 256).astype(int)
+    return np.hstack([uniform_lbp(grey, grey), naive.histogram(bins.clip(max=255), 256)])
+
+
+def test_lcc_is_lbp_and_the_angle_to_the_mean_of_the_ring():
+    image = IMAGE.copy()
+    image[10, 10], image[20, 20] = (255, 0, 0), 0  # beyond the last bin's angle, and black
+    assert lcc(image)[-1] > 0
+    np.testing.assert_allclose(describe("lcc", image), lcc(image), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "in_float64"), [("kth-tips2b", 67.99), ("usptex", 84.64)])
+def test_lcc_on_photographs(real_data, name, in_float64):
+    samples = load_dataset(name, real_data).samples
+    for sample in samples[:: len(samples) // 5]:
+        image = sample.source.read()
+        np.testing.assert_allclose(describe("lcc", image), lcc(image), rtol=1e-6)
+    found = tuner.evaluate(name, data=real_data, descriptor="lcc")
+    assert found.accuracy == pytest.approx(in_float64, abs=0.01)
+
+
+def test_lcc_with_an_8_bit_grey_scores_as_an_independent_reconstruction(real_data):
+    @tuner.tunable()
+    def rounded_lcc(image):
+        grey = (image @ [0.299, 0.587, 0.114] + 0.5).astype(np.uint8)
+        codes = local_binary_pattern(grey, 16, 2, "nri_uniform")[2:-2, 2:-2].astype(int)
+        return np.hstack([naive.histogram(codes, 243), colour_contrast(rgb(image))])
+
+    found = tuner.evaluate("usptex", data=real_data, descriptor=rounded_lcc)
+    assert found.accuracy == pytest.approx(84.90, abs=0.2)
 
 
 def test_histograms_of_one_colour():

@@ -55,9 +55,3 @@ def test_listing_the_baselines_imports_nothing_slow():
     code = "import sys, tuner.descriptors.baselines; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "scipy", "skimage"} & set(imported)
-
-
-@pytest.mark.parametrize(("dataset", "accuracy"), [("kth-tips2b", 67.99), ("usptex", 84.90)])
-def test_lcc_is_within_half_a_point_of_an_independent_reconstruction(real_data, dataset, accuracy):
-    found = tuner.evaluate(dataset, data=real_data, descriptor="lcc")
-    assert found.accuracy == pytest.approx(accuracy, abs=0.5)
