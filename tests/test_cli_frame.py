@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import run
 from tests.service.processes import PATIENCE
 from tuner.cli import meters
 from tuner.cli.output import progress_display
@@ -109,6 +110,14 @@ def test_an_interrupt_that_cannot_unwind_still_stops(start, body):
     _, err = process.communicate(timeout=30)
     assert process.returncode == 130
     assert re.fullmatch(r"Stopped\..*\n", err)
+
+
+def test_an_interrupt_while_the_options_are_read_is_quiet(monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tuner.cli.main.import_module", interrupt)
+    assert run("--help", status=130).output == ""
 
 
 def test_a_closed_pipe_is_quiet(start):

@@ -5,6 +5,8 @@ try:
     import gc
     import os
     import sys
+    from collections.abc import Iterator
+    from contextlib import contextmanager
     from importlib import import_module
     from typing import Any
 
@@ -47,6 +49,16 @@ class Mistake(click.ClickException):
         super().__init__("\n".join(map(printable, str(error).split("\n"))))
 
 
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except TunerError as error:
+        raise Mistake(error) from error
+    except KeyboardInterrupt:  # Click would print "Aborted!" and exit with 1
+        raise click.exceptions.Exit(130) from None
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -57,13 +69,13 @@ class LazyGroup(click.Group):
         module, attribute = COMMANDS[cmd_name].split(":")
         return getattr(import_module(module), attribute)
 
+    def make_context(self, *args: Any, **options: Any) -> click.Context:
+        with _translated():
+            return super().make_context(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _translated():
             return super().invoke(ctx)
-        except TunerError as error:
-            raise Mistake(error) from error
-        except KeyboardInterrupt:  # Click would print "Aborted!" and exit with 1
-            ctx.exit(130)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
