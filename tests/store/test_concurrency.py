@@ -8,6 +8,7 @@ from functools import partial
 
 import pytest
 
+import tuner
 from tests.postgres import wait_for_locks_to_end
 from tests.service.processes import PATIENCE
 from tests.store.examples import (
@@ -18,6 +19,7 @@ from tests.store.examples import (
     start_python,
     stored_trials,
 )
+from tests.textures import write_folder
 from tuner.errors import StoreError
 from tuner.study.store import ctrl_c, open_store
 
@@ -141,3 +143,26 @@ def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage, monkeypatch):
     assert call > 500
     assert stored == trials * (len(stored) // 2)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("study", [None, "named"])
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [("tune", {"search": "random", "trials": 5, "q": 8}), ("analyze", {"svm": False})],
+)
+def test_a_second_run_is_refused_before_it_reads_an_image(
+    storage, tmp_path, command, options, study
+):
+    folder = write_folder(tmp_path / "textures", classes=2, each=4, shape=(32, 32))
+    start = partial(getattr(tuner, command), folder, storage=storage, study=study, **options)
+    stages = []
+
+    def meanwhile(stage, *_):
+        if not stages:
+            with pytest.raises(StoreError, match="already being run"):
+                start(progress=lambda stage, *_: pytest.fail(stage))
+            assert start(seed=1, study=study and "another").finished
+        stages.append(stage)
+
+    assert start(progress=meanwhile).finished
+    assert stages[0] == "Checking images"

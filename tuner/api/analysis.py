@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from tuner.api.sources import DatasetLike, Location, open_dataset
+from tuner.api.sources import DatasetLike, Location, open_dataset, place_of
 from tuner.datasets.model import Dataset, Region, Sample
 from tuner.datasets.patches import Protocol, patch_protocol, tiles
 from tuner.datasets.points import PATCH
@@ -26,7 +26,7 @@ from tuner.scoring.views import in_runs, pixel_digests, read_views
 from tuner.search.checks import checked_seed, whole_number
 from tuner.search.grid import GridSearch
 from tuner.study.identity import current_versions
-from tuner.study.running import open_study
+from tuner.study.running import claim, open_study
 
 _PATCH_SIZES = (7, 15, 31, 63, 125)  # of Figure 1
 _FIGURE_SIDE = 1000  # the most of an image that Figure 1 uses
@@ -77,7 +77,8 @@ def analyze(
     )
     folder = None if plots is None else _plot_folder(Path(plots).expanduser(), plot_format)
 
-    with Workers(jobs, scheduler) as workers, announcing(progress):
+    claimed = claim(study, place_of(dataset, data), (settings, svm), storage)
+    with claimed, Workers(jobs, scheduler) as workers, announcing(progress):
         loaded, described = open_dataset(dataset, labels, data, split_seed, workers, progress)
         found = survey(loaded, range(len(loaded.samples)), PATCH, workers, progress)
         looks = _look_at_all(loaded, workers, progress)

@@ -17,6 +17,11 @@ Location = str | PathLike[str] | None
 DatasetLike = str | PathLike[str] | Dataset | Iterable[ArrayLike]
 
 
+def place_of(dataset: DatasetLike, data: Location) -> tuple[str, str | None] | None:
+    """Where a dataset lies, without reading it. None if it is in memory."""
+    return locate(dataset, data) if isinstance(dataset, str | PathLike) else None
+
+
 def open_dataset(
     dataset: DatasetLike | None,
     labels: Iterable[object] | None,

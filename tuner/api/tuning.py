@@ -18,7 +18,7 @@ from tuner.api.searches import (
     make_fitness,
     make_search,
 )
-from tuner.api.sources import DatasetLike, Location, open_dataset
+from tuner.api.sources import DatasetLike, Location, open_dataset, place_of
 from tuner.datasets.model import Dataset
 from tuner.datasets.survey import Survey, layout_digests, survey
 from tuner.descriptors.catalog import find_descriptor
@@ -34,7 +34,7 @@ from tuner.scoring.held_out import Candidate, evaluate_candidates, paired
 from tuner.scoring.views import load_views, pixel_digests
 from tuner.search.checks import checked_seed, real_number, whole_number
 from tuner.study.identity import current_versions
-from tuner.study.running import OpenStudy, open_study
+from tuner.study.running import OpenStudy, claim, open_study
 
 
 def tune(
@@ -108,7 +108,9 @@ def tune(
     blocks = tuple(block.record for block in chosen.blocks)
     searcher = make_search(settings, space, trials, blocks)
 
-    with Workers(jobs, scheduler) as workers, announcing(progress):
+    request = (settings, across_conditions, space, chosen.code_digest)
+    claimed = claim(study, place_of(dataset, data), request, storage)
+    with claimed, Workers(jobs, scheduler) as workers, announcing(progress):
         loaded, described = open_dataset(dataset, labels, data, split_seed, workers, progress)
         # Whatever is wrong with the images or the classes is listed now, together.
         everything = range(len(loaded.samples)) if evaluate else ()

@@ -1,7 +1,7 @@
 """Opens a study for writing: a new one, or the stored one that a draft describes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from tuner.search.protocol import Search
 from tuner.study.identity import check_unchanged, default_name
 from tuner.study.loop import run_search
 from tuner.study.store import Store, open_store
+from tuner.study.store.location import locate
 from tuner.study.store.store import Writer
 
 if TYPE_CHECKING:
@@ -65,6 +66,20 @@ class OpenStudy:
     def update(self, **fields: Any) -> None:
         self.record = replace(self.record, **fields)
         self._writer.save(self.record)
+
+
+def claim(
+    name: str | None, place: object, request: object, storage: str | PathLike[str] | None
+) -> AbstractContextManager[None]:
+    """Refuses a second run of one command before its dataset is read, which can take long.
+
+    A study's own lock goes by its name, and the default name needs the pixels. So this one goes
+    by the `name` if there is one, or else by the dataset's `place` and the rest of the `request`.
+    """
+    if name is None and place is None:  # images in memory cannot be told apart unread
+        return nullcontext()
+    key = ascii((place, request) if name is None else name)
+    return locate(storage).claimed(f"\0{key}")  # no study can have that name
 
 
 @contextmanager

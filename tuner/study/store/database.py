@@ -52,6 +52,12 @@ class Database(ABC):
     def saving(self, connection: Connection) -> AbstractContextManager[None]:
         """Surrounds all the transactions of a writer that has been accepted."""
 
+    @contextmanager
+    def claimed(self, name: str) -> Iterator[None]:
+        """`locked` on its own, in a store that may not exist yet. It creates none."""
+        with self.connect(write=True) as connection, self.locked(connection, name):
+            yield
+
     def tables(self, connection: Connection) -> set[str]:
         return set(inspect(connection).get_table_names())
 
@@ -86,8 +92,8 @@ class Database(ABC):
             "with --storage or $TUNER_STORAGE."
         )
 
-    def in_use(self, name: str) -> StoreError:
+    def in_use(self) -> StoreError:
         return StoreError(
-            f"The study {name!r} in {self.display} is already being run. "
+            f"This study is already being run, in {self.display}. "
             "Wait for that run, or give this one another name with --study."
         )

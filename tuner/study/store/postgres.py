@@ -81,7 +81,7 @@ class PostgresServer(Database):
                 connection.execute(select(func.pg_advisory_lock(key)))
             except OperationalError as error:
                 if getattr(error.orig, "sqlstate", None) == LOCK_NOT_AVAILABLE:
-                    raise self.in_use(name) from None
+                    raise self.in_use() from None
                 raise
         yield
 

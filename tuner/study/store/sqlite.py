@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -110,11 +110,14 @@ class SqliteFile(Database):
         if write and not self._writable:
             raise self.unusable("the file or its folder is read-only", ELSEWHERE)
 
-    def _connect(self, write: bool) -> Connection:
+    def _check(self, write: bool) -> None:
         try:
             self._check_path(write)
         except OSError as error:
             raise self.unusable(str(error.strerror), ELSEWHERE) from error
+
+    def _connect(self, write: bool) -> Connection:
+        self._check(write)
         return self._engines[write].connect()
 
     def _begin(self, connection: Connection, write: bool) -> None:
@@ -143,17 +146,21 @@ class SqliteFile(Database):
         with self.transaction(connection, write=True):
             yield
 
+    def locked(self, connection: Connection, name: str) -> AbstractContextManager[None]:
+        return self.claimed(name)
+
     @contextmanager
-    def locked(self, connection: Connection, name: str) -> Iterator[None]:
+    def claimed(self, name: str) -> Iterator[None]:
         from filelock import FileLock, Timeout  # readers need not import it
 
+        self._check(write=True)
         path = Path(f"{self._path}-{lock_key(name).hex()}.lock")
         lock = FileLock(path, thread_local=False)
         try:
             # The moment's wait is for a retry after meeting a file that was just removed.
             lock.acquire(timeout=0.1, poll_interval=0.02)
         except Timeout:
-            raise self.in_use(name) from None
+            raise self.in_use() from None
         except OSError as error:
             raise self.unusable(f"cannot make {path.name}: {error.strerror}", ELSEWHERE) from error
         try:
