@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.datasets.make import names, noise, only_split, save
 from tuner.datasets import images, inspection
@@ -207,7 +208,9 @@ def test_points_become_patches_split_by_frame(tmp_path):
     split = only_split(dataset)
     train, test = ({dataset.samples[i].group for i in side} for side in (split.train, split.test))
     assert (len(train), len(test), len(train | test)) == (4, 2, 6)
-    shutil.copy(tmp_path / "dive" / min(train), tmp_path / "dive" / min(test))
+    original, copy = (tmp_path / "dive" / min(side) for side in (train, test))
+    Image.fromarray(read_image(original)).save(copy, compress_level=0)
+    assert copy.read_bytes() != original.read_bytes()
     changed = load_dataset("tasmania", tmp_path / "labels.csv")
     train_now = {changed.samples[i].group for i in only_split(changed).train}
     assert (min(train) in train_now) == (min(test) in train_now)

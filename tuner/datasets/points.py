@@ -46,7 +46,7 @@ def load_points(
     frames = _frames({point.frame for point in listed}, files, folder)
     points = sorted(point._replace(frame=frames[point.frame].name) for point in listed)
     by_name = {frame.name: frame for frame in sorted(frames.values(), key=lambda f: f.name)}
-    facts = inspect_images(by_name.values(), workers, progress, by_pixels=False)
+    facts = inspect_images(by_name.values(), workers, progress, by_pixels=True)
     faults = image_faults((Sample(frame, "", "") for frame in by_name.values()), facts, PATCH)
     if faults := faults + _points_outside(points, facts):
         raise DataError(bullets(f"The frames in {folder} cannot be used:", faults))
