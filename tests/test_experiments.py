@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import tuner
 from tests.commands import run, run_json
 from tests.textures import write_folder
+from tuner.datasets import inspection
 from tuner.datasets.stand_in import write_stand_in
 from tuner.descriptors.catalog import find_descriptor
 from tuner.study.experiment import read_experiment
@@ -72,6 +74,29 @@ def test_no_published_figure_stands_beside_the_stand_in(tmp_path):
     assert all(figure.published is None for figure in result.figures)
     for step in read_experiment(STUDIES / "table-6.toml").evaluate:
         assert set(step.published) <= {figure.name for figure in result.figures}
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_steps_and_repeats_check_each_image_once(file, tmp_path, monkeypatch, named):
+    dataset, data = file.parent / "images" / "textures", None
+    file.write_text(OWN, "utf-8")
+    if named:
+        dataset, data = "rawfoot", tmp_path / "raw"
+        write_stand_in(data, 2, side=64)
+        file.write_text(OWN.replace("images\\textures", dataset), "utf-8")
+    checked, inspect = Counter(), inspection._inspect
+
+    def counting(source, by_pixels):
+        checked[source.name] += 1
+        return inspect(source, by_pixels)
+
+    monkeypatch.setattr(inspection, "_inspect", counting)
+    options = {"data": data, "jobs": 1}
+    [study] = tuner.run(file, **options).studies
+    assert set(checked.values()) == {1}
+    repeated = tuner.repeat(2, dataset, q=8, generations=2, **options)
+    assert set(checked.values()) == {2}
+    assert repeated[0] == study == tuner.tune(dataset, q=8, generations=2, **options)
 
 
 def test_table_7(real_data):

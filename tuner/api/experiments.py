@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tuner.api.evaluation import evaluate
-from tuner.api.sources import Location
+from tuner.api.sources import Location, Reused, open_dataset
 from tuner.api.tuning import tune
-from tuner.datasets.catalog import load_dataset
 from tuner.datasets.model import Dataset
 from tuner.datasets.named import NAMED
 from tuner.descriptors.catalog import find_descriptor
@@ -34,9 +33,9 @@ def run(
     path = Path(file).expanduser()
     experiment = read_experiment(path)
     name = experiment.dataset
-    dataset = name if name in NAMED else path.parent / name.replace("\\", "/")
+    dataset = Reused(name if name in NAMED else path.parent / name.replace("\\", "/"))
     with Workers(jobs) as workers:
-        loaded = load_dataset(dataset, data, workers=workers, progress=progress)
+        loaded, _ = open_dataset(dataset, None, data, 0, workers, progress)
     comparable = loaded.complete and not loaded.synthetic
     for step in (*experiment.evaluate, *experiment.tune):
         _check(step, loaded if comparable else None)

@@ -10,7 +10,7 @@ from tuner.api.sources import DatasetLike, Location
 from tuner.datasets.arrays import array_entries
 from tuner.datasets.catalog import locate, read_entries
 from tuner.datasets.labelled import Entry, entry_faults
-from tuner.datasets.model import Dataset, Sample
+from tuner.datasets.model import Sample
 from tuner.datasets.named import NAMED
 from tuner.datasets.survey import layout_digests
 from tuner.datasets.wording import bullets
@@ -43,7 +43,7 @@ def open_gallery(
             name, entries, notes = read_entries(Path(path), needs_test=False)
             if not own or any(entry.split for entry in entries):
                 return Gallery(name, _training(name, entries), tuple(notes))
-    elif source is not None and labels is not None and not isinstance(source, Dataset):
+    elif source is not None and labels is not None and isinstance(source, Iterable):
         return Gallery("arrays", _training("arrays", array_entries(source, labels)))
 
     loaded = open_for_studies([record], dataset, labels, data, None, workers, progress)

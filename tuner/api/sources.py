@@ -1,6 +1,7 @@
 """Turns what a user calls a dataset into one, and describes it for the record."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from os import PathLike
 
 from numpy.typing import ArrayLike
@@ -14,11 +15,23 @@ from tuner.progress import Progress
 from tuner.records import DataRecord
 
 Location = str | PathLike[str] | None
-DatasetLike = str | PathLike[str] | Dataset | Iterable[ArrayLike]
+
+
+@dataclass
+class Reused:
+    """A dataset for several calls with one `data` and split. Only the first loads it."""
+
+    dataset: "DatasetLike"
+    opened: tuple[Dataset, DataRecord] | None = None
+
+
+DatasetLike = str | PathLike[str] | Dataset | Iterable[ArrayLike] | Reused
 
 
 def place_of(dataset: DatasetLike, data: Location) -> tuple[str, str | None] | None:
     """Where a dataset lies, without reading it. None if it is in memory."""
+    if isinstance(dataset, Reused):
+        return place_of(dataset.dataset, data)
     return locate(dataset, data) if isinstance(dataset, str | PathLike) else None
 
 
@@ -30,6 +43,11 @@ def open_dataset(
     workers: Workers,
     progress: Progress,
 ) -> tuple[Dataset, DataRecord]:
+    if isinstance(dataset, Reused):
+        dataset.opened = dataset.opened or open_dataset(
+            dataset.dataset, labels, data, split_seed, workers, progress
+        )
+        return dataset.opened
     if dataset is None:
         raise TunerError(
             "Give a --dataset: a name from `tuner data list`, such as demo, or the path of a "

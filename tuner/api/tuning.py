@@ -1,7 +1,7 @@
 """A whole study: draw the tuning set, search, store, and measure the winner on held-out images."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -18,7 +18,7 @@ from tuner.api.searches import (
     make_fitness,
     make_search,
 )
-from tuner.api.sources import DatasetLike, Location, open_dataset, place_of
+from tuner.api.sources import DatasetLike, Location, Reused, open_dataset, place_of
 from tuner.datasets.model import Dataset
 from tuner.datasets.survey import Survey, layout_digests, survey
 from tuner.descriptors.catalog import find_descriptor
@@ -163,10 +163,7 @@ def repeat(
     """`tune` with that many draws of the tuning set: seeds `seed`, `seed + 1` and so on."""
     first, name = checked_seed(options.pop("seed", 0)), options.pop("study", None)
     seeds = range(first, first + whole_number("repeats", repeats, 1))
-    if isinstance(dataset, Iterator):
-        dataset = list(dataset)
-    if isinstance(labels, Iterator):
-        labels = list(labels)
+    dataset = Reused(dataset)
     return [
         tune(dataset, labels, seed=seed, study=name and f"{name}-seed{seed}", **options)
         for seed in seeds

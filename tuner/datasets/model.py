@@ -78,6 +78,10 @@ class Dataset:
     drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
     # By source name, where loading had to look at every image anyway.
     facts: Mapping[str, ImageFacts] | None = field(default=None, compare=False, repr=False)
+    # Elsewhere, what the surveys so far have found, so that none checks an image again.
+    surveyed: dict[str, ImageFacts] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     @property
     def splits(self) -> list[Split]:

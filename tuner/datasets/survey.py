@@ -46,7 +46,9 @@ def survey(
         samples, facts = dataset.samples, dataset.facts
     else:
         samples = tuple(dataset.samples[index] for index in sorted(set(indices)))
-        facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=False)
+        new = (s.source for s in samples if s.source.name not in dataset.surveyed)
+        dataset.surveyed.update(inspect_images(new, workers, progress, by_pixels=False))
+        facts = {s.source.name: dataset.surveyed[s.source.name] for s in samples}
     if faults := image_faults(samples, facts, min_side) + class_faults(dataset, per_class):
         raise DataError(bullets(f"The dataset '{dataset.name}' cannot be used:", faults))
     return Survey(
