@@ -17,6 +17,7 @@ from tests import naive
 from tests.commands import run, run_json
 from tests.textures import labelled, texture, write_folder
 from tuner import DescriptorTransformer, TunerError
+from tuner.datasets.stand_in import write_stand_in
 
 BETAS = (18, 10, 1.4, 0.5)
 IMAGES, LABELS = labelled()
@@ -79,6 +80,23 @@ def test_writing_holds_far_less_than_the_matrix(tmp_path):
     np.testing.assert_array_equal(
         expected[-1], tuner.eclmp(images[-1], (18.3727, 10.0444, 1.4005, 0.0004), 64)
     )
+
+
+def test_a_study_of_tiles_labels_each_tile_and_says_that_features_are_of_whole_images(tmp_path):
+    write_stand_in(tmp_path / "raw", 2, side=64)
+    record = tune("rawfoot", data=tmp_path / "raw", q=8, evaluate=False)
+    frame = tmp_path / "raw" / "0002-01.png"
+    tile = tuner.read_image(frame)[:20, 16:32]
+    found = tuner.predict([frame, tile], study=record)
+    *tiles, whole = found.predictions
+    corners = [f"[{top},{left}]" for top in range(0, 64, 16) for left in range(0, 64, 16)]
+    assert [p.image for p in tiles] == [frame.as_posix() + corner for corner in corners]
+    assert (tiles[2].label, tiles[2].nearest) == ("0002", "0002-01.png[0,32]")
+    assert (tiles[2].distance, whole.image) == (pytest.approx(0, abs=1e-5), "image 1")
+    assert "cut into such patches" in found.notes[-1]
+    said = run("features", frame, "--study", "mine", "--output", tmp_path / "out.npy").stdout
+    assert "tuned on patches of 16 x 16" in said
+    assert not tuner.features([tile], study=record).layout.notes
 
 
 def test_a_late_failure_leaves_the_old_file(tmp_path):

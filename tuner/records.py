@@ -57,6 +57,7 @@ class DataRecord(Struct, frozen=True, kw_only=True):
     synthetic: bool
     classes: int
     samples: int
+    patch: int | None = None  # the samples' side, where they are squares cut from the images
     tuning_set: tuple[str, ...] = ()  # sample names
     tuning_digests: tuple[str, ...] = ()  # of their pixels, to recognise them in any test set
     fingerprint: dict[str, str] = field(default_factory=dict)  # what was hashed -> its digest

@@ -1,6 +1,7 @@
 """Uses tuned parameters on new images: their features, and their nearest labelled images."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
@@ -16,7 +17,8 @@ from tuner.datasets.arrays import check_scale
 from tuner.datasets.images import ArrayImage, FileImage, images_under
 from tuner.datasets.inspection import inspect_images
 from tuner.datasets.listing import is_folder, portable
-from tuner.datasets.model import Sample, Source, Split
+from tuner.datasets.model import ImageFacts, Region, Sample, Source, Split
+from tuner.datasets.patches import patch_side, tiles
 from tuner.datasets.survey import image_faults
 from tuner.datasets.wording import bullets
 from tuner.descriptors.model import Descriptor, Term
@@ -64,16 +66,23 @@ def features(
     With `output` (.npy or .csv) the rows go there one at a time, and `values` has none.
     """
     write = None if output is None else feature_writer(output)
+    record = find_study(study, export, storage)
     candidate = choose_candidate(
-        find_study(study, export, storage), descriptor=descriptor, plugin=plugin,
+        record, descriptor=descriptor, plugin=plugin,
         published_for=published_for, betas=betas, params=params, q=q,
         paper_option="--published-for NAME",
     )(None)  # fmt: skip
     samples = _unlabelled(images)
     with Workers(jobs) as workers, announcing(progress):
-        faults, _ = _inspect(samples, candidate.descriptor.min_side, workers, progress)
+        faults, facts = _inspect(samples, candidate.descriptor.min_side, workers, progress)
         _refuse(faults)
-        layout, rows = _describe(samples, candidate, workers, progress)
+        side = record.data.patch if record else None
+        note = (
+            f"The study was tuned on patches of {side} x {side} pixels, and each row here describes "
+            "a whole image, which is larger. For rows like the study's, give patches of that size."
+        )
+        notes = (note,) * (len(_in_patches(samples, facts, side)) > len(samples))
+        layout, rows = _describe(samples, candidate, notes, workers, progress)
         count, length = layout.shape
         if write is None or output is None:
             return Features(np.fromiter(rows, np.dtype((float, length)), count), layout)
@@ -99,35 +108,42 @@ def predict(
     """Each image's nearest gallery image by L1, with its label. Ties go to the first.
 
     The gallery is the study's training images, or those of `dataset`: all of its images, if it
-    comes with no split. Images are taken as by `features`.
+    comes with no split. Images are taken as by `features`. Where the gallery's samples are patches,
+    a larger image is cut into patches of their size, and each gets its own label.
     """
     record = find_study(study, export, storage)
     if record is None:
         raise TunerError("Say which parameters: --study NAME or --export FILE.json.")
     chosen, params, origin = choose_candidate(record, descriptor=descriptor, plugin=plugin)(None)
-    queries = _unlabelled(images)
+    wholes = _unlabelled(images)
     with Workers(jobs) as workers, announcing(progress):
         gallery = open_gallery(record, dataset, labels, data, workers, progress)
-        faults, _ = _inspect(queries, chosen.min_side, workers, progress)
-        gallery_faults, marked = _inspect(gallery.samples, chosen.min_side, workers, progress)
+        faults, facts = _inspect(wholes, chosen.min_side, workers, progress)
+        gallery_faults, known_facts = _inspect(gallery.samples, chosen.min_side, workers, progress)
         _refuse([*faults, *(f"{fault} (in the gallery)" for fault in gallery_faults)])
+        side = patch_side(gallery.samples)
+        queries = _in_patches(wholes, facts, side)
         samples, known = [*gallery.samples, *queries], len(gallery.samples)
         split = Split("new images", tuple(range(known)), tuple(range(known, len(samples))))
         terms = chosen.terms(params)
         [[matches]] = nearest_training_samples(samples, [split], [terms], workers, progress)
+    note = (
+        f"The gallery holds patches of {side} x {side} pixels, so larger images were cut into such "
+        "patches, named image[top,left]. What is left over at the right and bottom has no label."
+    )
     return Predictions(
         descriptor=chosen.name,
         params=params,
         origin=origin,
         dataset=gallery.name,
-        synthetic=gallery.synthetic or marked,
+        synthetic=gallery.synthetic or any(fact.synthetic for fact in known_facts.values()),
         gallery_images=known,
         predictions=tuple(
             # Rounding can leave the distance between equal images just under zero.
             Prediction(query.name, samples[i].label, samples[i].name, max(0.0, float(distance)))
             for query, i, distance in zip(queries, *matches, strict=True)
         ),
-        notes=gallery.notes,
+        notes=gallery.notes + (note,) * (len(queries) > len(wholes)),
     )
 
 
@@ -166,10 +182,22 @@ def _unlabelled(images: Images) -> list[Sample]:
 
 def _inspect(
     samples: Sequence[Sample], min_side: int, workers: Workers, progress: Progress
-) -> tuple[list[str], bool]:
-    """The images' faults, and whether any is marked as synthetic."""
+) -> tuple[list[str], dict[str, ImageFacts]]:
+    """The images' faults, and their facts by name."""
     facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=False)
-    return image_faults(samples, facts, min_side), any(fact.synthetic for fact in facts.values())
+    return image_faults(samples, facts, min_side), facts
+
+
+def _in_patches(
+    images: Sequence[Sample], facts: Mapping[str, ImageFacts], side: int | None
+) -> list[Sample]:
+    """An image with no room for two patches stays whole."""
+    samples = []
+    for image in images:
+        fact = facts[image.name]
+        regions = tiles(Region(0, 0, fact.height, fact.width), side) if side else []
+        samples += [replace(image, region=r) for r in regions] if len(regions) > 1 else [image]
+    return samples
 
 
 def _refuse(faults: Sequence[str]) -> None:
@@ -178,7 +206,11 @@ def _refuse(faults: Sequence[str]) -> None:
 
 
 def _describe(
-    samples: Sequence[Sample], candidate: Candidate, workers: Workers, progress: Progress
+    samples: Sequence[Sample],
+    candidate: Candidate,
+    notes: tuple[str, ...],
+    workers: Workers,
+    progress: Progress,
 ) -> tuple[Layout, Iterator[np.ndarray]]:
     """The rows are computed as they are asked for."""
     descriptor, params, origin = candidate
@@ -193,6 +225,7 @@ def _describe(
         origin=origin,
         images=tuple(sample.name for sample in samples),
         blocks=tuple((t.block.record.name, v.width) for t, v in zip(terms, first, strict=True)),
+        notes=notes,
     )
 
     def rows() -> Iterator[np.ndarray]:

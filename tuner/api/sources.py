@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tuner.datasets.arrays import from_arrays
 from tuner.datasets.catalog import load_dataset, locate
 from tuner.datasets.model import Dataset
+from tuner.datasets.patches import patch_side
 from tuner.errors import TunerError
 from tuner.parallel import Workers
 from tuner.progress import Progress
@@ -70,5 +71,6 @@ def open_dataset(
         synthetic=loaded.synthetic,
         classes=len({sample.label for sample in loaded.samples}),
         samples=len(loaded.samples),
+        patch=patch_side(loaded.samples),
         notes=loaded.notes,
     )

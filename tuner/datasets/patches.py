@@ -42,6 +42,12 @@ def tiles(whole: Region, side: int = PATCH) -> list[Region]:
     ]
 
 
+def patch_side(samples: Sequence[Sample]) -> int | None:
+    """The side of the samples, if all are squares of one size that were cut from their images."""
+    sides = {side for s in samples for side in (s.region[2:] if s.region else [None])}
+    return sides.pop() if len(sides) == 1 else None
+
+
 def _thirds(
     samples: Sequence[Sample], indices: np.ndarray, linked: Linked, seed: int
 ) -> Iterator[Fold]:

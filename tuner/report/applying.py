@@ -27,6 +27,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     images: tuple[str, ...]  # by row
     blocks: tuple[tuple[str, int], ...]  # from left to right, each with its number of columns
     pixel_scale: str = PIXEL_SCALE
+    notes: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -86,7 +87,9 @@ def features_summary(layout: Layout) -> list[Table]:
         ("Rows", f"{images:,}, {order}"),
         ("Columns", f"{columns:,}: {', '.join(f'{n} ({width})' for n, width in layout.blocks)}"),
     ]
-    return [Table(f"Features of {layout.descriptor}: {layout.origin}", (), rows)]
+    return [
+        Table(f"Features of {layout.descriptor}: {layout.origin}", (), rows, notes=layout.notes)
+    ]
 
 
 def predictions_table(result: Predictions) -> Table:
