@@ -183,11 +183,14 @@ def test_outex_has_a_task_for_each_problem(tmp_path):
         survey(dataset, first.train, 7, None)
 
 
-def test_rotating_folds_are_tuned_one_at_a_time(tmp_path):
-    outex_suite(tmp_path, {"000": (range(4), range(4, 8)), "001": (range(4, 8), range(4))})
-    with pytest.raises(DataError, match="one fold at a time"):
+@pytest.mark.parametrize("retested", [4, 3])
+def test_rotating_folds_are_tuned_one_at_a_time(tmp_path, retested):
+    problems = {"000": (range(4), range(4, 8)), "001": (range(4, 8), range(retested))}
+    suite = outex_suite(tmp_path / "my suite", problems)
+    with pytest.raises(DataError, match="one fold at a time") as refusal:
         draw_tuning_set(load_dataset("outex", tmp_path), 2, 0)
-    assert draw_tuning_set(load_dataset("outex", tmp_path / "001"), 2, 0) == (4, 5, 6, 7)
+    assert f"--data '{suite}/000', and so on up to --data '{suite}/001'" in str(refusal.value)
+    assert draw_tuning_set(load_dataset("outex", suite / "001"), 2, 0) == (4, 5, 6, 7)
 
 
 def point_frames(folder, extra=""):

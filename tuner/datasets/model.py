@@ -53,6 +53,7 @@ class Split:
 class Task:
     name: str
     splits: tuple[Split, ...]
+    data: str | None = None  # the `--data` that loads this task alone, if any does
 
 
 class ImageFacts(NamedTuple):

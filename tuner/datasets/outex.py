@@ -42,7 +42,9 @@ def load_outex(folder: Path) -> Dataset | None:
         return shared.setdefault(found, found)
 
     tasks = tuple(
-        Task(f"problem {name}", (Split("train -> test", side(train), side(test)),))
+        Task(
+            f"problem {name}", (Split("train -> test", side(train), side(test)),), str(suite / name)
+        )
         for name, (train, test) in lists.items()
     )
     return Dataset("outex", samples, tasks, notes=tuple(notes))
