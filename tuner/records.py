@@ -96,6 +96,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
     accuracy: float | None  # the mean of the task means; None when a task could not be run
     interval: tuple[float, float] | None  # 95 %, by a bootstrap over test groups
+    wilson: bool = False  # the resamples all agreed, so the interval is Wilson's over the groups
     descriptor: str
     params: Params
     origin: str  # such as "tuned", "the paper's parameters" or "untuned mid-range parameters"

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 import tuner
+from tests.commands import run
 from tests.datasets.make import class_folders, names, noise, only_split, save
 from tuner.datasets import inspection
 from tuner.datasets.arrays import from_arrays
@@ -21,6 +23,8 @@ from tuner.datasets.survey import layout_digests, survey
 from tuner.datasets.tuning_set import draw_tuning_set, training_samples
 from tuner.errors import DataError
 from tuner.parallel import Workers
+from tuner.report.comparison import comparison_tables
+from tuner.report.formats import render
 from tuner.report.summary import evaluation_summary
 
 
@@ -280,5 +284,22 @@ def test_a_long_list_of_faults_ends_with_their_cause():
 def test_a_tiny_evaluation_is_described_truly():
     images = [noise(i % 2) + np.uint8(i // 2) for i in range(8)]
     evaluation = tuner.evaluate(images, labels=["a", "b"] * 4, betas=[0.1] * 4, q=8)
-    assert (evaluation.origin, evaluation.interval) == ("the given parameters", (100, 100))
-    assert "hides the noise" in evaluation_summary(evaluation)[-1].notes[-1]
+    assert (evaluation.origin, evaluation.accuracy) == ("the given parameters", 100)
+    assert evaluation.interval == pytest.approx(
+        100 * np.array(binomtest(4, 4).proportion_ci(method="wilson")), abs=0.01
+    )
+    assert "Wilson" in evaluation_summary(evaluation)[-1].notes[-1]
+
+
+def test_no_output_takes_a_faultless_test_for_certainty(tmp_path):
+    images, labels = [noise(i % 2) + np.uint8(i // 2) for i in range(8)], ["a", "b"] * 4
+    tuner.tune(images, labels, search="random", trials=5, q=8, study="s")
+    texts = [
+        run("show", "s").stdout,
+        tuner.export(format="md"),
+        tuner.write_report("s", output=tmp_path / "s.html").page.read_text("utf-8"),
+        render(comparison_tables(tuner.compare(images, labels, studies="s")), "md"),
+    ]
+    for text in texts:
+        assert "51.01, 100.00" in text and "Wilson" in text
+        assert "0.00, 0.00" not in text

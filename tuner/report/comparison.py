@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from tuner.records import Evaluation
 from tuner.report.table import Cell, Rounded, Table
-from tuner.report.wording import dataset_label, interval_text
+from tuner.report.wording import dataset_label, interval_notes, interval_text
 
 
 class Ranked(Struct, frozen=True):
@@ -49,6 +49,7 @@ def comparison_tables(ranking: Ranking) -> list[Table]:
         for row in ranking.rows
     ]
     notes = ["1-NN with L1. Times are for one thread, without decoding.", *ranking.notes]
+    notes += interval_notes(*evaluations)
     if missing := ", ".join(first.missing_tasks):
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
     title = f"Held-out accuracy on {dataset}, {first.test_images:,} test images"

@@ -9,7 +9,7 @@ from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
 from tuner.report.table import shown
-from tuner.report.wording import tuning_score
+from tuner.report.wording import interval_notes, tuning_score
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
 from tuner.scoring.held_out import RESAMPLES
 from tuner.search.ga.evolution import Evolution
@@ -227,6 +227,7 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
             f"Intervals come from {RESAMPLES:,} bootstrap resamples of the groups of test images, "
             "and leave out the variation between tuning sets."
         )
+    yield from interval_notes(evaluation)
 
 
 def _tuning(record: StudyRecord) -> Iterator[str]:

@@ -18,6 +18,7 @@ from tuner.report.wording import (
     block_columns,
     column_headings,
     dataset_label,
+    interval_notes,
     interval_text,
     tuning_score,
 )
@@ -72,7 +73,7 @@ def _notes(records: Sequence[StudyRecord]) -> list[str]:
         if not record.finished:
             notes.append("Unfinished: these are the best parameters so far.")
         if record.held_out:
-            notes += record.held_out.notes
+            notes += [*record.held_out.notes, *interval_notes(record.held_out)]
             if missing := ", ".join(record.held_out.missing_tasks):
                 notes.append(f"No overall accuracy, as these tasks could not be run: {missing}.")
         for note in dict.fromkeys(notes):

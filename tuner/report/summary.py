@@ -1,6 +1,5 @@
 """What a study or an evaluation found, as short tables for people."""
 
-import math
 from collections.abc import Sequence
 
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
@@ -11,6 +10,7 @@ from tuner.report.wording import (
     block_columns,
     column_headings,
     dataset_label,
+    interval_notes,
     interval_text,
     tuning_score,
 )
@@ -142,8 +142,7 @@ def _accuracy_tables(
         missing = ", ".join(evaluation.missing_tasks)
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
         return [*tasks, Table(title, (), (), notes=notes)]
-    if evaluation.interval and math.isclose(*evaluation.interval):
-        notes.append("Every group of test images scored alike, so the interval hides the noise.")
+    notes += interval_notes(evaluation, comparison.reference if comparison else None)
     rows = [_accuracy_row(evaluation.origin, evaluation)]
     if comparison:
         reference = comparison.reference

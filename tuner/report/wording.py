@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from tuner.records import StudyRecord
+from tuner.records import Evaluation, StudyRecord
 from tuner.report.table import Rounded
 from tuner.space import Beta, Levels
 
@@ -14,6 +14,15 @@ def dataset_label(name: str, synthetic: bool) -> str:
 
 def interval_text(interval: tuple[float, float] | None) -> str | None:
     return None if interval is None else f"[{interval[0]:z.2f}, {interval[1]:z.2f}]"
+
+
+def interval_notes(*evaluations: Evaluation | None) -> list[str]:
+    """What to say of any interval among these that is not the bootstrap's."""
+    note = (
+        "Where every group of test images scored alike, resampling shows no spread, so the "
+        "interval is Wilson's over the groups."
+    )
+    return [note] * any(evaluation and evaluation.wilson for evaluation in evaluations)
 
 
 def tuning_score(record: StudyRecord) -> Rounded:

@@ -28,9 +28,7 @@ class Candidate(NamedTuple):
 
 class Outcome(NamedTuple):
     evaluation: Evaluation
-    resampled: (
-        np.ndarray
-    )  # its accuracy in each resample; a dataset's resamples are always the same
+    resampled: np.ndarray  # its accuracy in each of the dataset's resamples, which never change
 
 
 def _by_task(dataset: Dataset, by_split: np.ndarray) -> list[np.ndarray]:
@@ -63,9 +61,18 @@ def _resample(dataset: Dataset, correct: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _interval(resampled: np.ndarray) -> tuple[float, float] | None:
+    """None if there are no resamples, or if they agree: that shows few errors, not certainty."""
     if not len(resampled):
         return None
     low, high = np.percentile(resampled, (2.5, 97.5))
+    return (float(low), float(high)) if high - low > 1e-9 else None
+
+
+def _wilson(accuracy: float, groups: int) -> tuple[float, float]:
+    """The score interval, with each group as a single trial."""
+    share, pull = accuracy / 100, 1.96**2 / groups
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (100 * (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)).round(10)
     return float(low), float(high)
 
 
@@ -102,9 +109,13 @@ def _outcome(dataset: Dataset, candidate: Candidate, found: list[Matches]) -> Ou
     resampled = _resample(dataset, correct) if whole else np.empty(0)
     test, match, hit = map(np.concatenate, (tests, nearest, correct))
     sizes, hits = (np.bincount(labels[test], weights, len(classes)) for weights in (None, hit))
+    accuracy, interval = float(np.mean([task.mean for task in tasks])), _interval(resampled)
+    if wilson := len(resampled) > 0 and interval is None:
+        interval = _wilson(accuracy, len({dataset.samples[i].group for i in np.unique(test)}))
     evaluation = Evaluation(
-        accuracy=float(np.mean([task.mean for task in tasks])) if whole else None,
-        interval=_interval(resampled),
+        accuracy=accuracy if whole else None,
+        interval=interval,
+        wilson=wilson,
         descriptor=candidate.descriptor.name,
         params=candidate.params,
         origin=candidate.origin,
