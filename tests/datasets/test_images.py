@@ -55,6 +55,8 @@ FILES = {
     "deep-grey-alpha.png": (png(with_alpha(DEEP[..., 0])), thrice(DEEP[..., 0]) / 257),
     "plain.tif": (tiff(RGB), RGB),
     "big.tif": (tiff(DEEP, bigtiff=True), DEEP / 257),
+    "big-endian-big.tif": (tiff(RGB, bigtiff=True, byteorder=">"), RGB),
+    "deep-big-endian-big.tif": (tiff(DEEP, bigtiff=True, byteorder=">"), DEEP / 257),
     "lzw.tif": (tiff(RGB, compression="lzw"), RGB),
     "planar.tif": (tiff(np.moveaxis(RGB, 2, 0), planarconfig="separate"), RGB),
     "bands.tif": (tiff(RGB, photometric="minisblack", planarconfig="contig"), RGB),
@@ -117,6 +119,15 @@ def test_orientation_is_applied_once(tmp_path, name, orientation):
     stored.getexif()[274] = orientation
     expected = np.asarray(ImageOps.exif_transpose(stored))
     np.testing.assert_array_equal(write(tmp_path / name, orientation), expected)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize(
+    "exif", [b"nonsense", b"II*\0", b"II*\0\xff\0\0\0", b"MM\0*\0\0\0\x08\0\x09\x01"]
+)
+def test_a_png_with_unreadable_exif_is_read_as_stored(tmp_path, exif):
+    Image.fromarray(RGB).save(tmp_path / "a.png", exif=exif)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), RGB)
 
 
 def test_depths_that_would_be_misread_are_refused(tmp_path):

@@ -1,8 +1,9 @@
 """An image file's bytes to upright samples, at the file's own depth."""
 
 import logging
+import struct
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from io import BytesIO
 from typing import Any
@@ -57,7 +58,7 @@ def decode(data: bytes) -> np.ndarray:
             return _decode_png(data)
         for signatures, plugin in _PILLOW_PLUGINS.items():
             if data.startswith(signatures):
-                if plugin == "Tiff" and _pillow_misreads(tags := _tags(data)):
+                if plugin == "Tiff" and _pillow_misreads(data, tags := _tags(data)):
                     return _decode_tiff(data, tags)
                 if plugin == "Jpeg" and _is_zero_filled(data):
                     raise ValueError("truncated")
@@ -87,9 +88,10 @@ def _decode_png(data: bytes) -> np.ndarray:
 
     parsed = checked_png(data)
     samples = imagecodecs.png_decode(parsed.pixel_chunks)
-    if not parsed.exif:
-        return samples
-    return _upright(samples, _tags(parsed.exif.removeprefix(b"Exif\0\0")))
+    if parsed.exif:
+        with suppress(SyntaxError, ValueError, struct.error):  # unreadable, it turns nothing
+            return _upright(samples, _tags(parsed.exif.removeprefix(b"Exif\0\0")))
+    return samples
 
 
 def _is_zero_filled(jpeg: bytes) -> bool:
@@ -97,10 +99,11 @@ def _is_zero_filled(jpeg: bytes) -> bool:
     return jpeg.endswith(bytes(64)) and jpeg.rfind(b"\xff\xd9") < jpeg.rfind(b"\xff\xda")
 
 
-def _pillow_misreads(tags: Mapping[int, Any]) -> bool:
-    """It cuts or clips to 8 bits and drops signs without a word, and fails on three grey bands."""
+def _pillow_misreads(data: bytes, tags: Mapping[int, Any]) -> bool:
+    """It cuts or clips to 8 bits and drops signs without a word, and fails on some valid files."""
     return (
-        max(tags.get(_BITS, (1,))) > 8
+        data.startswith(b"MM\0+")  # a big-endian BigTIFF
+        or max(tags.get(_BITS, (1,))) > 8
         or set(tags.get(_SAMPLE_FORMAT, (1,))) != {1}
         or (tags.get(_PHOTOMETRIC) == 1 and tags.get(_CHANNELS, 1) > 2)
     )
@@ -148,7 +151,9 @@ def _tags(data: bytes) -> Mapping[int, Any]:
     """The first directory of a TIFF, which is also the form of EXIF data."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-    tags = ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])  # + marks BigTIFF
+    # + marks a BigTIFF, which Pillow sees only in the little-endian place.
+    header = b"II+\0" + data[4:16] if b"+" in data[2:4] else data[:8]
+    tags = ImageFileDirectory_v2(header, prefix=data[:2])
     if tags.next >= len(data):
         raise ValueError("truncated")
     file = BytesIO(data)
