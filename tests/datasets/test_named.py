@@ -190,7 +190,8 @@ def test_rotating_folds_are_tuned_one_at_a_time(tmp_path, retested):
     with pytest.raises(DataError, match="one fold at a time") as refusal:
         draw_tuning_set(load_dataset("outex", tmp_path), 2, 0)
     assert f"--data '{suite}/000', and so on up to --data '{suite}/001'" in str(refusal.value)
-    assert draw_tuning_set(load_dataset("outex", suite / "001"), 2, 0) == (4, 5, 6, 7)
+    fold = load_dataset("outex", suite / "001")
+    assert names(fold, draw_tuning_set(fold, 2, 0)) == {f"{n:06}.bmp" for n in range(4, 8)}
 
 
 def point_frames(folder, extra=""):

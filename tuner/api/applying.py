@@ -78,8 +78,8 @@ def features(
         _refuse(faults)
         side = record.data.patch if record else None
         note = (
-            f"The study was tuned on patches of {side} x {side} pixels, and each row here describes "
-            "a whole image, which is larger. For rows like the study's, give patches of that size."
+            f"The study was tuned on patches of {side} x {side} pixels, but each row describes a "
+            "whole image, which is larger. For rows like the study's, give patches of that size."
         )
         notes = (note,) * (len(_in_patches(samples, facts, side)) > len(samples))
         layout, rows = _describe(samples, candidate, notes, workers, progress)
