@@ -99,6 +99,16 @@ def test_steps_and_repeats_check_each_image_once(file, tmp_path, monkeypatch, na
     assert repeated[0] == study == tuner.tune(dataset, q=8, generations=2, **options)
 
 
+def test_a_second_run_of_a_file_is_refused_before_it_reads_an_image(file):
+    file.write_text(OWN, "utf-8")
+
+    def meanwhile(*_):
+        tuner.run(file, progress=lambda stage, *_: pytest.fail(stage))
+
+    with pytest.raises(tuner.TunerError, match="already being run"):
+        tuner.run(file, progress=meanwhile)
+
+
 def test_table_7(real_data):
     result = tuner.run(STUDIES / "table-7.toml", data=real_data)
     overall = [figure for figure in result.figures if figure.name == "accuracy"]

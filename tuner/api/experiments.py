@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tuner.api.evaluation import evaluate
-from tuner.api.sources import Location, Reused, open_dataset
+from tuner.api.sources import Location, Reused, open_dataset, place_of
 from tuner.api.tuning import tune
 from tuner.datasets.model import Dataset
 from tuner.datasets.named import NAMED
@@ -17,7 +17,8 @@ from tuner.errors import unknown
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Evaluation, ExperimentResult, Figure, StudyRecord
-from tuner.study.experiment import Step, read_experiment
+from tuner.study.experiment import Experiment, Step, read_experiment
+from tuner.study.running import claim
 
 
 def run(
@@ -34,6 +35,21 @@ def run(
     experiment = read_experiment(path)
     name = experiment.dataset
     dataset = Reused(name if name in NAMED else path.parent / name.replace("\\", "/"))
+    place = place_of(dataset, data) if experiment.tune or experiment.analyze else None
+    with claim(None, place, experiment, storage):
+        return _carry_out(experiment, dataset, data, storage, jobs, scheduler, progress)
+
+
+def _carry_out(
+    experiment: Experiment,
+    dataset: Reused,
+    data: Location,
+    storage: Location,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> ExperimentResult:
+    name = experiment.dataset
     with Workers(jobs) as workers:
         loaded, _ = open_dataset(dataset, None, data, 0, workers, progress)
     comparable = loaded.complete and not loaded.synthetic
