@@ -99,6 +99,18 @@ def test_a_study_of_tiles_labels_each_tile_and_says_that_features_are_of_whole_i
     assert not tuner.features([tile], study=record).layout.notes
 
 
+def test_a_lone_image_is_not_taken_for_its_rows():
+    found = tuner.features(Image.fromarray(IMAGES[0]), betas=BETAS).values
+    np.testing.assert_array_equal(found, [tuner.eclmp(IMAGES[0], BETAS)])
+    with pytest.raises(TunerError, match="is one image"):
+        tuner.features(IMAGES[0][..., 0], betas=BETAS)
+
+
+def test_an_analysis_knows_its_own_data(tmp_path):
+    folder = write_folder(tmp_path / "textures", classes=2, each=4, shape=(32, 32))
+    assert not tuner.predict(IMAGES[:1], study=tuner.analyze(folder, svm=False)).notes
+
+
 def test_a_late_failure_leaves_the_old_file(tmp_path):
     out = tmp_path / "kept" / "out.npy"
     out.parent.mkdir()

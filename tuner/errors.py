@@ -19,6 +19,7 @@ class StoreError(TunerError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> TunerError:
     """The error for a name that is not among the known ones."""
     names = list(known)
-    close = get_close_matches(name, names, n=1)
-    guess = f" Did you mean '{close[0]}'?" if close else ""
+    lowered = {each.lower(): each for each in names}
+    close = get_close_matches(name.lower(), lowered, n=1)
+    guess = f" Did you mean '{lowered[close[0]]}'?" if close else ""
     return TunerError(f"Unknown {kind} '{name}'.{guess} Known: {', '.join(names) or 'none'}.")

@@ -147,6 +147,38 @@ def test_evaluation_can_be_added_later(folder):
     assert tuner.load_study(measured.study).held_out == measured.held_out is not None
 
 
+def test_ga_options_may_be_numpys_numbers(folder):
+    def study(size, fraction):
+        options = tuner.GaOptions(population_size=size, crossover_fraction=fraction)
+        return tuner.tune(folder, q=8, generations=2, ga=options, evaluate=False)
+
+    assert study(np.int64(10), np.float64(0.5)) == study(10, 0.5)
+    with pytest.raises(tuner.TunerError, match="population_size"):
+        study("ten", 0.5)
+
+
+def test_a_record_stands_for_its_study(tmp_path):
+    images, labels = labelled()
+    record = tuner.tune(images, labels, q=8, generations=2)
+    assert tuner.export(record) == tuner.export([record]) == tuner.export(record.study)
+    assert tuner.write_report(record, output=tmp_path / "a.html").page.exists()
+    [row] = tuner.compare(images, labels, studies=record).rows
+    assert row.held_out.accuracy == record.held_out.accuracy
+    with pytest.raises(tuner.TunerError, match="were in memory"):
+        tuner.evaluate(study=record)
+    with pytest.raises(tuner.TunerError, match="split_seed must be"):
+        tuner.evaluate(images, labels, study=record, split_seed=1.5)
+
+
+def test_an_unfinished_studys_parameters_are_called_so(folder):
+    record = tuner.tune(folder, q=8, time_limit=0, evaluate=False, study="s")
+    assert tuner.evaluate(study=record).origin == "tuned in s (unfinished)"
+
+
+def test_q_cannot_be_given_twice(folder):
+    assert "twice" in run("ga", "--dataset", folder, "--q", 8, "--fix", "q=16", status=2).stderr
+
+
 def test_repeats(folder):
     arguments = ("ga", "--dataset", folder, "--generations", 2, "--q", 8, "--repeats", 3)
     result = run_json(*arguments)

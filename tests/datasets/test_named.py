@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.datasets.make import names, noise, only_split, save
+from tests.datasets.make import class_folders, names, noise, only_split, save
 from tuner.datasets import images, inspection
 from tuner.datasets.catalog import load_dataset
 from tuner.datasets.images import read_image
@@ -45,6 +45,14 @@ def test_the_demo_is_synthetic_repeatable_and_split_by_surface():
 def test_a_missing_dataset_says_how_to_obtain_it(name):
     with pytest.raises(DataError, match=r"is not in .*tuner-data.*(ownload|publishes)"):
         load_dataset(name)
+
+
+def test_a_named_dataset_that_is_given_otherwise_is_pointed_out(tmp_path):
+    with pytest.raises(DataError, match=r"'USPtex'\. Did you mean 'usptex'"):
+        load_dataset("USPtex")
+    [note] = load_dataset(class_folders(tmp_path / "KTH-TIPS2-b")).notes
+    assert "give --dataset kth-tips2b" in note
+    assert not load_dataset(class_folders(tmp_path / "demo")).notes
 
 
 def test_rawfoot_has_the_papers_protocol(stand_in):

@@ -3,10 +3,9 @@ from msgspec.structs import replace
 
 from tests.report.samples import PARAMS, evaluation, study, weighted_study
 from tuner.records import Comparison, TaskScore
+from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.summary import (
     evaluation_summary,
-    repeats_statistics,
-    repeats_summary,
     study_list,
     study_summary,
     tuned_summary,

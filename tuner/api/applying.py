@@ -164,10 +164,12 @@ def find_study(
 
 
 def _unlabelled(images: Images) -> list[Sample]:
-    if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4:
+    if isinstance(images, np.ndarray) and images.ndim in (2, 3) and images.shape[2:] <= (4,):
         raise DataError(f"An array of shape {images.shape} is one image. Put it in a list.")
     sources: list[Source] = []
-    for index, image in enumerate([images] if isinstance(images, str | PathLike) else images):
+    single = isinstance(images, str) or not isinstance(images, Iterable)  # a path, or from Pillow
+    listed: Any = [images] if single else images
+    for index, image in enumerate(listed):
         if not isinstance(image, str | PathLike):
             sources.append(ArrayImage(image, f"image {index}"))
         elif is_folder(path := Path(image).expanduser()) and fspath(image):

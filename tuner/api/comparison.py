@@ -42,7 +42,7 @@ def compare(
     *,
     data: Location = None,
     descriptors: str | Iterable[str | Descriptor] = (),
-    studies: str | Iterable[str | StudyRecord] = (),
+    studies: str | StudyRecord | Iterable[str | StudyRecord] = (),
     plugin: Location = None,
     split_seed: int | None = None,
     storage: Location = None,
@@ -57,7 +57,7 @@ def compare(
     for this dataset if there are any, and mid-range ones otherwise. The dataset and split default
     to the first study's.
     """
-    listed = [studies] if isinstance(studies, str) else studies
+    listed = [studies] if isinstance(studies, str | StudyRecord) else studies
     records = [finished_study(study, storage) for study in listed]
     tuned = [choose_candidate(record, plugin=plugin)(None) for record in records]
     names = [descriptors] if isinstance(descriptors, str) else list(descriptors)

@@ -20,6 +20,7 @@ from tuner.progress import Progress, silent
 from tuner.records import Evaluation, StudyRecord
 from tuner.scoring.held_out import Candidate, evaluate_candidates
 from tuner.scoring.views import in_runs, pixel_digests, read_views
+from tuner.search.checks import whole_number
 from tuner.space import Params, Space
 
 
@@ -73,9 +74,15 @@ def open_for_studies(
     """The dataset and split that are given, or else the first study's own."""
     for record in studies[:1]:
         if dataset is None:
+            if record.data.dataset is None:
+                raise TunerError(
+                    f"The images of '{record.study}' were in memory. Give them again with their "
+                    "labels, or give another dataset."
+                )
             dataset, data = record.data.dataset, data or record.data.data
         split_seed = record.settings.split_seed if split_seed is None else split_seed
-    return open_dataset(dataset, labels, data, split_seed or 0, workers, progress)[0]
+    split_seed = whole_number("split_seed", split_seed or 0, 0)
+    return open_dataset(dataset, labels, data, split_seed, workers, progress)[0]
 
 
 def choose_candidate(
@@ -97,12 +104,13 @@ def choose_candidate(
         chosen = study_descriptor(record, descriptor, plugin)
     else:
         chosen = find_descriptor(descriptor, plugin)
-    overrides = {**(params or {}), **({} if q is None else {"q": q})}
+    overrides = with_q(params, q)
     overrides = {name: chosen.space[name].check(value) for name, value in overrides.items()}
     values: Params = {"q": PAPER_Q} if "q" in chosen.space.names else {}
     origin = "the given parameters" if chosen.space.dimensions else "no parameters"
     if record:
         values, origin = record.params or {}, f"tuned in {record.study}"
+        origin += "" if record.finished else " (unfinished)"
     elif betas is not None:
         values |= beta_params(chosen.space, betas)
     elif not (published or published_for or params or not chosen.space.free):
@@ -117,6 +125,13 @@ def choose_candidate(
         return Candidate(chosen, chosen.space.check(base.params | overrides), base.origin + change)
 
     return complete
+
+
+def with_q(values: Mapping[str, Any] | None, q: int | None) -> dict[str, Any]:
+    """`--q` is short for giving the parameter of that name."""
+    if q is not None and "q" in (values or {}):
+        raise TunerError("q is given twice: with --q, and by name.")
+    return {**(values or {}), **({} if q is None else {"q": q})}
 
 
 def finished_study(study: str | StudyRecord, storage: Location) -> StudyRecord:

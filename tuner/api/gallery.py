@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuner.api.evaluation import open_for_studies
-from tuner.api.sources import DatasetLike, Location
+from tuner.api.sources import DatasetLike, Location, layout_changes
 from tuner.datasets.arrays import array_entries
 from tuner.datasets.catalog import locate, read_entries
 from tuner.datasets.labelled import Entry, entry_faults
 from tuner.datasets.model import Sample
 from tuner.datasets.named import NAMED
-from tuner.datasets.survey import layout_digests
 from tuner.datasets.wording import bullets
 from tuner.errors import DataError
 from tuner.parallel import Workers
@@ -48,7 +47,7 @@ def open_gallery(
 
     loaded = open_for_studies([record], dataset, labels, data, None, workers, progress)
     trained = sorted({index for split in loaded.splits for index in split.train})
-    changed = own and not layout_digests(loaded).items() <= record.data.fingerprint.items()
+    changed = own and bool(layout_changes(record, loaded))
     note = f"The dataset has changed since '{record.study}' was tuned, so its split may differ."
     samples = [loaded.samples[index] for index in trained]
     return Gallery(loaded.name, samples, (note,) * changed, loaded.synthetic)

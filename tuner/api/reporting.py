@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tuner.api.evaluation import study_descriptor
 from tuner.api.revisiting import check_layout, revisit
 from tuner.api.sources import DatasetLike, Location, open_dataset
-from tuner.api.studies import load_study
+from tuner.api.studies import load_study, study_name
 from tuner.datasets.model import Dataset
 from tuner.descriptors.model import Descriptor
 from tuner.errors import DataError, TunerError
@@ -95,7 +95,7 @@ def _find_data(
 
 
 def write_report(
-    name: str,
+    name: str | StudyRecord,
     *,
     storage: Location = None,
     output: Location = None,
@@ -114,8 +114,8 @@ def write_report(
     `data`, `descriptor` and `plugin` are as in `tune`, for what the store cannot find by itself.
     """
     formats = dict.fromkeys(map(check_plot_format, [plots] if isinstance(plots, str) else plots))
-    record = load_study(name, storage)
-    page = _page_path(name, output)
+    record = load_study(study_name(name), storage)
+    page = _page_path(record.study, output)
     chosen = _find_descriptor(record, descriptor, plugin)
     with Workers(jobs) as workers, announcing(progress):
         record, loaded = _find_data(record, dataset, labels, data, workers, progress)

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from tuner.api.searches import make_fitness
+from tuner.api.sources import layout_changes
 from tuner.datasets.model import Dataset, Sample
-from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.survey import survey
 from tuner.datasets.wording import some
 from tuner.descriptors.model import Descriptor, View
 from tuner.errors import DataError, TunerError
@@ -39,8 +40,7 @@ def _attempt(findings: Findings, *sections: str) -> Iterator[None]:
 
 
 def check_layout(record: StudyRecord, dataset: Dataset) -> None:
-    known = {part.removeprefix("dataset's "): d for part, d in record.data.fingerprint.items()}
-    if parts := [p for p, digest in layout_digests(dataset).items() if known.get(p) != digest]:
+    if parts := layout_changes(record, dataset):
         raise DataError(f"The data is not the study's: it differs in its {', '.join(parts)}.")
 
 

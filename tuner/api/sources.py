@@ -10,10 +10,11 @@ from tuner.datasets.arrays import from_arrays
 from tuner.datasets.catalog import load_dataset, locate
 from tuner.datasets.model import Dataset
 from tuner.datasets.patches import patch_side
+from tuner.datasets.survey import layout_digests
 from tuner.errors import TunerError
 from tuner.parallel import Workers
 from tuner.progress import Progress
-from tuner.records import DataRecord
+from tuner.records import DataRecord, StudyRecord
 
 Location = str | PathLike[str] | None
 
@@ -74,3 +75,9 @@ def open_dataset(
         patch=patch_side(loaded.samples),
         notes=loaded.notes,
     )
+
+
+def layout_changes(record: StudyRecord, dataset: Dataset) -> list[str]:
+    """What differs from the study's data, pixels apart: its images, labels, split and so on."""
+    known = {part.removeprefix("dataset's "): d for part, d in record.data.fingerprint.items()}
+    return [part for part, digest in layout_digests(dataset).items() if known.get(part) != digest]

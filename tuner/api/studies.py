@@ -23,13 +23,17 @@ def list_studies(storage: Location = None) -> list[StudyRecord]:
         raise
 
 
+def study_name(study: str | StudyRecord) -> str:
+    return study.study if isinstance(study, StudyRecord) else study
+
+
 def load_study(name: str, storage: Location = None) -> StudyRecord:
     with open_store(storage) as store:
         return store.record(name)
 
 
 def export(
-    names: str | Iterable[str] = (),
+    names: str | StudyRecord | Iterable[str | StudyRecord] = (),
     *,
     storage: Location = None,
     format: str | None = None,
@@ -41,7 +45,8 @@ def export(
     `output` names, and to csv for text.
     """
     format = choose_format(format, output)
-    wanted = [names] if isinstance(names, str) else dict.fromkeys(names)
+    listed = [names] if isinstance(names, str | StudyRecord) else names
+    wanted = dict.fromkeys(map(study_name, listed))
     with open_store(storage) as store:
         records = [store.record(name) for name in wanted] or list(store.records())
         if not records:

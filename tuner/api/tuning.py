@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from tuner.api.drawing import draw, least_per_class
-from tuner.api.evaluation import refuse_tuning_images, untuned_candidate
+from tuner.api.evaluation import refuse_tuning_images, untuned_candidate, with_q
 from tuner.api.searches import (
     AUTO_DEFAULTS,
     DEFAULT_TRIALS,
@@ -81,16 +83,16 @@ def tune(
     chosen = find_descriptor(descriptor or (None if plugin else usual.descriptor), plugin)
     objective = usual.objective if objective is None else objective
     per_class = usual.per_class if per_class is None else whole_number("per_class", per_class, 2)
-    fixed = {**(fixed or {}), **({} if q is None else {"q": q})}
-    space = chosen.space.adjusted(fixed=fixed, ranges=ranges, continuous=continuous)
+    space = chosen.space.adjusted(fixed=with_q(fixed, q), ranges=ranges, continuous=continuous)
     if objective not in OBJECTIVES:
         raise unknown("objective", objective, OBJECTIVES)
     if search != "ga" and not (generations is ga is None):
         raise TunerError(f"generations and ga are options of the ga search, not of {search}.")
     if search not in DEFAULT_TRIALS and trials is not None:
         raise TunerError(f"trials is an option of the tpe and random searches, not of {search}.")
+    ga = _plain(ga or GaOptions())
     if generations is not None:
-        ga = replace(ga or GaOptions(), max_generations=whole_number("generations", generations, 1))
+        ga = replace(ga, max_generations=whole_number("generations", generations, 1))
     trials = DEFAULT_TRIALS.get(search) if trials is None else whole_number("trials", trials, 1)
     if time_limit is not None:
         real_number("time_limit", time_limit, 0)
@@ -103,7 +105,7 @@ def tune(
         search_seed=checked_seed(seed if search_seed is None else search_seed),
         split_seed=whole_number("split_seed", split_seed, 0),
         across_conditions=bool(across_conditions),
-        ga=(ga or GaOptions()) if search == "ga" else None,
+        ga=ga if search == "ga" else None,
     )
     blocks = tuple(block.record for block in chosen.blocks)
     searcher = make_search(settings, space, trials, blocks)
@@ -168,6 +170,14 @@ def repeat(
         tune(dataset, labels, seed=seed, study=name and f"{name}-seed{seed}", **options)
         for seed in seeds
     ]
+
+
+def _plain(options: GaOptions) -> GaOptions:
+    """With Python's own numbers, since NumPy's cannot be stored."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(options, enc_hook=np.generic.item), GaOptions)
+    except (TypeError, msgspec.ValidationError) as error:
+        raise TunerError(f"ga must be a tuner.GaOptions of numbers: {error}.") from error
 
 
 def _fingerprint(

@@ -12,7 +12,7 @@ from tuner.datasets.labelled import Entry, assemble
 from tuner.datasets.listing import absolute, exists, is_image_name, portable
 from tuner.datasets.manifest import read_manifest
 from tuner.datasets.model import Dataset
-from tuner.datasets.named import NAMED, data_folder, how_to_obtain, places
+from tuner.datasets.named import NAMED, data_folder, how_to_obtain, named_like, places
 from tuner.datasets.outex import load_outex
 from tuner.datasets.points import load_points
 from tuner.datasets.rawfoot import load_rawfoot
@@ -42,7 +42,13 @@ def load_dataset(
     if name == "demo":
         return load_demo()
     if root is None:
-        return assemble(*read_entries(Path(name)), split_seed, workers, progress)
+        own, entries, notes = read_entries(Path(name))
+        if Path(name).is_dir() and (known := named_like(own)):
+            notes.append(
+                f"This was read as a folder of class folders. For the protocol of "
+                f"{NAMED[known].title}, give --dataset {known} and the folder as --data."
+            )
+        return assemble(own, entries, notes, split_seed, workers, progress)
     loaders: dict[str, Callable[[Path], Dataset | None]] = {
         "rawfoot": load_rawfoot,
         "kth-tips2b": load_kth,
@@ -81,7 +87,7 @@ def locate(
     if not given or not exists(path):
         if Path(given).name != given or path.suffix:
             raise DataError(f"There is no folder or manifest at {given}.")
-        error = unknown("dataset", given.lower(), NAMED)
+        error = unknown("dataset", given, NAMED)
         raise DataError(f"{error} There is no folder or manifest of that name either.")
     if data is not None:
         raise DataError(f"--data is only for the named datasets; {given} is already a path.")

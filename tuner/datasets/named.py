@@ -68,8 +68,13 @@ def places(name: str, root: Path) -> list[Path]:
     """Where to look, in order: the dataset's own folder in `root`, then `root` itself."""
     if not is_folder(root):
         return [root] if name in ("rawfoot", "tasmania") and is_file(root) else []
-    own = [Path(e) for e in entries(root) if _letters(e.name) == _letters(name) and e.is_dir()]
+    own = [Path(e) for e in entries(root) if named_like(e.name) == name and e.is_dir()]
     return [*own, root]
+
+
+def named_like(folder: str) -> str | None:
+    """The dataset on disk whose name this is, in any case and punctuation."""
+    return next((n for n in NAMED if NAMED[n].layout and _letters(n) == _letters(folder)), None)
 
 
 def _letters(name: str) -> str:

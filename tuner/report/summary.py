@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
-from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import (
     block_columns,
@@ -15,17 +14,6 @@ from tuner.report.wording import (
     tuning_score,
 )
 from tuner.space import is_fixed
-
-__all__ = [
-    "evaluation_summary",
-    "held_out_summary",
-    "repeats_statistics",
-    "repeats_summary",
-    "study_list",
-    "study_summary",
-    "tuned_summary",
-    "verdict",
-]
 
 ACCURACY_COLUMNS = ("Parameters", "Accuracy (%)", "95 % interval")
 
