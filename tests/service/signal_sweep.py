@@ -21,6 +21,7 @@ def run(folder, command, number=None, moment=None):
         (folder / "status").write_text(str(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
         return
     os.dup2(os.open(folder / "stderr", os.O_WRONLY | os.O_CREAT), 2)
+    os.environ["TUNER_CACHE"] = str(folder)  # in a shared one, each run would make more calls
     sys.argv = ["tuner", *command, "--storage", str(folder / "store.db")]
     calls = 0
 
