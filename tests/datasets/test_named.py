@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from tests.datasets.make import names, noise, only_split, save
+from tests.datasets.make import class_folders, names, noise, only_split, save
 from tuner.datasets import images, inspection
 from tuner.datasets.catalog import load_dataset
 from tuner.datasets.images import read_image
@@ -44,6 +45,14 @@ def test_the_demo_is_synthetic_repeatable_and_split_by_surface():
 def test_a_missing_dataset_says_how_to_obtain_it(name):
     with pytest.raises(DataError, match=r"is not in .*tuner-data.*(ownload|publishes)"):
         load_dataset(name)
+
+
+def test_a_named_dataset_that_is_given_otherwise_is_pointed_out(tmp_path):
+    with pytest.raises(DataError, match=r"'USPtex'\. Did you mean 'usptex'"):
+        load_dataset("USPtex")
+    [note] = load_dataset(class_folders(tmp_path / "KTH-TIPS2-b")).notes
+    assert "give --dataset kth-tips2b" in note
+    assert not load_dataset(class_folders(tmp_path / "demo")).notes
 
 
 def test_rawfoot_has_the_papers_protocol(stand_in):
@@ -182,11 +191,15 @@ def test_outex_has_a_task_for_each_problem(tmp_path):
         survey(dataset, first.train, 7, None)
 
 
-def test_rotating_folds_are_tuned_one_at_a_time(tmp_path):
-    outex_suite(tmp_path, {"000": (range(4), range(4, 8)), "001": (range(4, 8), range(4))})
-    with pytest.raises(DataError, match="one fold at a time"):
+@pytest.mark.parametrize("retested", [4, 3])
+def test_rotating_folds_are_tuned_one_at_a_time(tmp_path, retested):
+    problems = {"000": (range(4), range(4, 8)), "001": (range(4, 8), range(retested))}
+    suite = outex_suite(tmp_path / "my suite", problems)
+    with pytest.raises(DataError, match="one fold at a time") as refusal:
         draw_tuning_set(load_dataset("outex", tmp_path), 2, 0)
-    assert draw_tuning_set(load_dataset("outex", tmp_path / "001"), 2, 0) == (4, 5, 6, 7)
+    assert f"--data '{suite}/000', and so on up to --data '{suite}/001'" in str(refusal.value)
+    fold = load_dataset("outex", suite / "001")
+    assert names(fold, draw_tuning_set(fold, 2, 0)) == {f"{n:06}.bmp" for n in range(4, 8)}
 
 
 def point_frames(folder, extra=""):
@@ -207,7 +220,9 @@ def test_points_become_patches_split_by_frame(tmp_path):
     split = only_split(dataset)
     train, test = ({dataset.samples[i].group for i in side} for side in (split.train, split.test))
     assert (len(train), len(test), len(train | test)) == (4, 2, 6)
-    shutil.copy(tmp_path / "dive" / min(train), tmp_path / "dive" / min(test))
+    original, copy = (tmp_path / "dive" / min(side) for side in (train, test))
+    Image.fromarray(read_image(original)).save(copy, compress_level=0)
+    assert copy.read_bytes() != original.read_bytes()
     changed = load_dataset("tasmania", tmp_path / "labels.csv")
     train_now = {changed.samples[i].group for i in only_split(changed).train}
     assert (min(train) in train_now) == (min(test) in train_now)

@@ -10,6 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
+from tuner.cli import interrupts
 from tuner.cli.main import cli, main
 
 
@@ -20,6 +21,7 @@ def run(folder, command, number=None, moment=None):
         (folder / "status").write_text(str(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
         return
     os.dup2(os.open(folder / "stderr", os.O_WRONLY | os.O_CREAT), 2)
+    os.environ["TUNER_CACHE"] = str(folder)  # in a shared one, each run would make more calls
     sys.argv = ["tuner", *command, "--storage", str(folder / "store.db")]
     calls = 0
 
@@ -49,6 +51,7 @@ if __name__ == "__main__":
     root, command = Path(sys.argv[1]), sys.argv[4:]
     number, moments = map(int, sys.argv[2:4])
     cli([*command, "--storage", str(root / "unbroken.db")], standalone_mode=False)
+    interrupts.GRACE_SECONDS = 600  # a slow disk must not cut short the unwinding under test
     run(root / "counted", command)
     calls = int((root / "counted" / "calls").read_text())
     for index in range(moments):

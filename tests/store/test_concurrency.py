@@ -8,6 +8,9 @@ from functools import partial
 
 import pytest
 
+import tuner
+from tests.postgres import wait_for_locks_to_end
+from tests.service.processes import PATIENCE
 from tests.store.examples import (
     example_record,
     example_trials,
@@ -16,11 +19,14 @@ from tests.store.examples import (
     start_python,
     stored_trials,
 )
+from tests.textures import write_folder
 from tuner.errors import StoreError
-from tuner.study.store import open_store
+from tuner.study.store import ctrl_c, open_store
 
 ENDLESS_WRITER = """
-    import itertools
+    import gc, itertools, signal
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # see `python_hears_ctrl_c`
+    gc.disable()
     with open_store(sys.argv[1], write=True) as store, store.writer("study") as writer:
         trials = example_trials()
         for count in itertools.count(25, 25):
@@ -88,6 +94,7 @@ def test_a_stopped_writer_leaves_whole_batches_and_no_lock(storage, stop):
         finally:
             process.send_signal(stop)
     assert process.returncode == -stop
+    wait_for_locks_to_end(storage)
     with open_store(storage, write=True) as store, store.writer("study") as writer:
         count = writer.record.distinct
         assert store.trials("study") == example_trials() * (count // 25)
@@ -124,7 +131,8 @@ def interrupted_at(call, action):
 
 
 @pytest.mark.usefixtures("python_hears_ctrl_c")
-def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage):
+def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage, monkeypatch):
+    monkeypatch.setattr(ctrl_c, "LONGEST_DELAY", PATIENCE)  # however slow the save is
     record, trials = example_record(), example_trials(2)
     with open_store(storage, write=True) as store:
         for call in itertools.count(1, 13):
@@ -135,3 +143,26 @@ def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage):
     assert call > 500
     assert stored == trials * (len(stored) // 2)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("study", [None, "named"])
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [("tune", {"search": "random", "trials": 5, "q": 8}), ("analyze", {"svm": False})],
+)
+def test_a_second_run_is_refused_before_it_reads_an_image(
+    storage, tmp_path, command, options, study
+):
+    folder = write_folder(tmp_path / "textures", classes=2, each=4, shape=(32, 32))
+    start = partial(getattr(tuner, command), folder, storage=storage, study=study, **options)
+    stages = []
+
+    def meanwhile(stage, *_):
+        if not stages:
+            with pytest.raises(StoreError, match="already being run"):
+                start(progress=lambda stage, *_: pytest.fail(stage))
+            assert start(seed=1, study=study and "another").finished
+        stages.append(stage)
+
+    assert start(progress=meanwhile).finished
+    assert stages[0] == "Checking images"

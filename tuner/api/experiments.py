@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tuner.api.evaluation import evaluate
-from tuner.api.sources import Location
+from tuner.api.sources import Location, Reused, open_dataset, place_of
 from tuner.api.tuning import tune
-from tuner.datasets.catalog import load_dataset
 from tuner.datasets.model import Dataset
 from tuner.datasets.named import NAMED
 from tuner.descriptors.catalog import find_descriptor
@@ -18,7 +17,8 @@ from tuner.errors import unknown
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Evaluation, ExperimentResult, Figure, StudyRecord
-from tuner.study.experiment import Step, read_experiment
+from tuner.study.experiment import Experiment, Step, read_experiment
+from tuner.study.running import claim
 
 
 def run(
@@ -34,9 +34,24 @@ def run(
     path = Path(file).expanduser()
     experiment = read_experiment(path)
     name = experiment.dataset
-    dataset = name if name in NAMED else path.parent / name.replace("\\", "/")
+    dataset = Reused(name if name in NAMED else path.parent / name.replace("\\", "/"))
+    place = place_of(dataset, data) if experiment.tune or experiment.analyze else None
+    with claim(None, place, experiment, storage):
+        return _carry_out(experiment, dataset, data, storage, jobs, scheduler, progress)
+
+
+def _carry_out(
+    experiment: Experiment,
+    dataset: Reused,
+    data: Location,
+    storage: Location,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> ExperimentResult:
+    name = experiment.dataset
     with Workers(jobs) as workers:
-        loaded = load_dataset(dataset, data, workers=workers, progress=progress)
+        loaded, _ = open_dataset(dataset, None, data, 0, workers, progress)
     comparable = loaded.complete and not loaded.synthetic
     for step in (*experiment.evaluate, *experiment.tune):
         _check(step, loaded if comparable else None)

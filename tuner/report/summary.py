@@ -1,31 +1,19 @@
 """What a study or an evaluation found, as short tables for people."""
 
-import math
 from collections.abc import Sequence
 
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
-from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import (
     block_columns,
     column_headings,
     dataset_label,
+    interval_notes,
     interval_text,
     tuning_score,
 )
 from tuner.space import is_fixed
-
-__all__ = [
-    "evaluation_summary",
-    "held_out_summary",
-    "repeats_statistics",
-    "repeats_summary",
-    "study_list",
-    "study_summary",
-    "tuned_summary",
-    "verdict",
-]
 
 ACCURACY_COLUMNS = ("Parameters", "Accuracy (%)", "95 % interval")
 
@@ -142,8 +130,7 @@ def _accuracy_tables(
         missing = ", ".join(evaluation.missing_tasks)
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
         return [*tasks, Table(title, (), (), notes=notes)]
-    if evaluation.interval and math.isclose(*evaluation.interval):
-        notes.append("Every group of test images scored alike, so the interval hides the noise.")
+    notes += interval_notes(evaluation, comparison.reference if comparison else None)
     rows = [_accuracy_row(evaluation.origin, evaluation)]
     if comparison:
         reference = comparison.reference
