@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba import extending, types
 from numba.core import event
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 
 from tuner.progress import Progress
 
@@ -33,10 +33,26 @@ class _Places(CompileResultCacheImpl):
     ]
 
 
+class _KeyedFiles(IndexDataCacheFile):
+    """Processes that save at once can take one file name, so each file says what it holds."""
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        found = super().load(key)
+        return found[1] if found and found[0] == key else None
+
+
 class _PackageCache(FunctionCache):
     """numba's cache sees edits to a kernel's own file only, not to the helpers that it calls."""
 
     _impl_class = _Places
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _KeyedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return (*super()._index_key(sig, codegen), _SOURCES)
