@@ -3,7 +3,7 @@
 import numpy as np
 
 from tuner.kernels.binary import binary_codes
-from tuner.kernels.compiling import inlined, kernel, scratch, zeros
+from tuner.kernels.compiling import inlined, kernel, scratch
 from tuner.kernels.counting import RUN, Counter, count_run, drain
 from tuner.kernels.exact import ECLMP, LBP, Pattern
 from tuner.kernels.lanes import (
@@ -87,7 +87,7 @@ def pattern_histograms(
         scratch(len(betas), np.float32),
         scratch(rows * LANES, np.uint32),
         scratch(rows * LANES, np.float32),
-        zeros(rows, np.float32),
+        scratch(rows, np.float32),
         scratch(2 * len(betas) * BOUNDS, np.float32),
     )
     codes, doubts = scratch(keys * RUN, np.uint16), scratch(keys, np.intp)

@@ -74,6 +74,17 @@ def _tallied(tally: Tally, difference: Any, counts: Any, scale: Any, cap: Any) -
 
 
 @inlined
+def tally_rows(rows: np.ndarray, count: int, mean: Any, whole: bool, rate: Any) -> Tally:
+    scale, cap = scaling(rate)
+    tally = Tally(splat(0), splat(0), splat(0))
+    for row in range(count):
+        difference = load(rows, row * LANES) - mean
+        counts = counted(whole, difference) if whole else lanes_of(-1)
+        tally = _tallied(tally, difference, counts, scale, cap)
+    return tally
+
+
+@inlined
 def tally_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate: Any) -> Any:
     """Stores the rows of `exact_differences` for a vector of pixels, times the divisor.
 
@@ -83,7 +94,7 @@ def tally_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate:
     size, out, joint = pattern.ring_size, sampler.differences, pattern.operator == ECLMP
     centre, (scale, cap) = centre_of(sampler, pixel), scaling(rate)
     total = contrast = difference = splat(0)
-    radial = around = Tally(total, total, total)
+    radial = Tally(total, total, total)
     outer, contrast = sample(pattern, tile, sampler, np.intp(0), pixel, centre, contrast)
     for p in range(size):
         difference = outer
@@ -103,6 +114,5 @@ def tally_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate:
     mean = total / (size + 1)
     radial = _tallied(radial, difference, counted(pattern.whole, difference), scale, cap)
     store(out, 2 * size * LANES, 0)
-    for row in range(size, 2 * size + 1 if joint else 0):
-        around = _tallied(around, load(out, row * LANES) - mean, lanes_of(-1), scale, cap)
+    around = tally_rows(out[size * LANES :], joint * (size + 1), mean, np.bool_(False), rate)
     return greater(contrast, magnitude(difference)), mean, radial, around

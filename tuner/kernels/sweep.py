@@ -28,7 +28,7 @@ from tuner.kernels.lanes import (
     with_sign,
 )
 from tuner.kernels.sampler import SAMPLING_ERROR
-from tuner.kernels.sigmoid import Tally, counted, remainder, scaling
+from tuner.kernels.sigmoid import Tally, counted, remainder, scaling, tally_rows
 
 _NEVER = 1e30
 _TERM_ERROR = 8e-7  # of one remainder, relative
@@ -38,7 +38,7 @@ _CLEAR = 1e-3  # no boundary lies this near a half-integer sum, unless on it, fo
 _NEAR_HALF, _REMAINDER_AT_1 = 4e-6, 0.268
 _SATURATED = 35.0  # from this |x| on, a remainder is a thousandth of TIE
 _DWARFED = 17.0  # this much more |x| makes a remainder a tenth of _TERM_ERROR
-_SORT_FROM = 4  # fewer betas do not repay the sorting
+_SORT_FROM = 6  # fewer betas do not repay the sorting
 # A minimax fit of (sigmoid(x) - 1/2 - x/4) / x^3 for |x| <= 1.
 _S3, _S5, _S7 = -0.0208327797, 0.00207309426, -0.000182284013
 BOUNDS = 2 * LANES  # the least that a mean can be, and the most
@@ -48,22 +48,22 @@ class Sweep(NamedTuple):
     rates: np.ndarray  # float32, ascending: 1 / beta in the units of the sampler's differences
     keys: np.ndarray  # uint32 scratch: the differences' size keys
     sizes: np.ndarray  # float32 scratch: their sizes
-    ceases: np.ndarray  # float32 scratch: 1 / rate below which a row is left out; zero if unsorted
+    ceases: np.ndarray  # float32 scratch: 1 / rate below which a row is left out
     bounds: np.ndarray  # float32 output: BOUNDS for each rate, for one run of rows, then the other
 
 
 @helper
-def _sort(pattern: Pattern, sweep: Sweep, differences: np.ndarray, count: int, mean: Any) -> None:
+def _sort(sweep: Sweep, differences: np.ndarray, count: int, mean: Any, exact_zeros: bool) -> None:
     """Orders each lane by size, so that as beta falls the last rows cease to matter.
 
     A row ceases once every lane's remainder is negligible, outright or beside the lane's largest.
+    The signs replace the `differences`.
     """
-    keys, repays = sweep.keys, len(sweep.rates) >= _SORT_FROM
-    exact_zeros = pattern.whole and count == pattern.ring_size
+    keys = sweep.keys
     for row in range(count):
         difference = load(differences, row * LANES) - mean
         carried = size_key(where(counted(exact_zeros, difference), difference, _NEVER))
-        for place in range(row * repays):
+        for place in range(row):
             held = load(keys, place * LANES)
             store(keys, place * LANES, lesser(held, carried))
             carried = greater(held, carried)
@@ -74,9 +74,8 @@ def _sort(pattern: Pattern, sweep: Sweep, differences: np.ndarray, count: int, m
         size = magnitude(difference)
         store(differences, row * LANES, with_sign(1, difference))
         store(sweep.sizes, row * LANES, size)
-        if repays:
-            limits = greater(size * (1 / _SATURATED), (size - smallest) * (1 / _DWARFED))
-            sweep.ceases[np.uintp(row)] = least(limits)
+        limits = greater(size * (1 / _SATURATED), (size - smallest) * (1 / _DWARFED))
+        sweep.ceases[np.uintp(row)] = least(limits)
 
 
 @inlined
@@ -120,16 +119,18 @@ def bound_means(
     pattern: Pattern, sweep: Sweep, differences: np.ndarray, count: int,
     mean: Any, contrast: Any, tally: Tally, valid: int,
 ) -> None:  # fmt: skip
-    """For `count` rows less `mean`, which it may reorder. `tally` is for the first rate."""
+    """For `count` rows less `mean`, which it may overwrite. `tally` is for the first rate."""
     rates, (signs, signed, unsigned) = sweep.rates, tally
     noise = where(contrast > 0, fma(contrast, 2 * SAMPLING_ERROR, ZERO * pattern.divisor), 0)
     largest, terms, balanced = splat(np.inf), (noise, noise, noise, noise), lanes_of(0)
     # For one beta, the series is needed only to tell on which side of one half a mean lies.
-    near_half = magnitude(fma(signs, -0.5, signed)) < count * _NEAR_HALF
-    if len(rates) > 1 or bits(near_half) & bits(unsigned > count * _REMAINDER_AT_1):
+    near_half = bits(magnitude(fma(signs, -0.5, signed)) < count * _NEAR_HALF)
+    if bits(unsigned > count * _REMAINDER_AT_1) & (near_half if len(rates) == 1 else valid):
         largest, terms, balanced = _series(pattern, differences, count, mean)
-    if len(rates) > 1:
-        _sort(pattern, sweep, differences, count, mean)
+    centred = count > pattern.ring_size
+    exact_zeros, sorts = pattern.whole and not centred, len(rates) >= _SORT_FROM
+    if sorts:
+        _sort(sweep, differences, count, mean, exact_zeros)
 
     active = count
     for index in range(len(rates)):
@@ -138,10 +139,12 @@ def bound_means(
         in_series = reach < 1
         whole, rest, error = signs, splat(0), splat(0)
         if ~bits(in_series) & valid:
-            if index:
+            if index and sorts:
                 while active and at(sweep.ceases, active - 1) * rate > 1:
                     active -= 1
                 signed, unsigned = _remainders(differences, sweep.sizes, active, rate)
+            elif index:
+                _, signed, unsigned = tally_rows(differences, count, mean, exact_zeros, rate)
             rest = count * TIE - signed
             error = where(blur < 1, unsigned * (blur + _TERM_ERROR), _NEVER)
         if bits(in_series):
@@ -152,6 +155,6 @@ def bound_means(
             whole = where(in_series, 0, whole)
             rest = where(in_series, fma(series, reach, count * TIE), rest)
             error = where(in_series, slip, error)
-        out = (index + len(rates) * (count > pattern.ring_size)) * BOUNDS
+        out = (index + len(rates) * centred) * BOUNDS
         store(sweep.bounds, out, _mean(whole, rest - error, count, -_MEAN_ERROR))
         store(sweep.bounds, out + LANES, _mean(whole, rest + error, count, _MEAN_ERROR))
