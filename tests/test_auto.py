@@ -77,6 +77,7 @@ def test_replacing_every_test_image_leaves_the_parameters_unchanged():
     assert first.held_out.accuracy != second.held_out.accuracy
     assert trials(first) == trials(second)
     assert first.params == second.params != wide_descriptor().space.middle()
+    assert first.whitening == second.whitening != {}
 
 
 def test_the_score_contributions_and_accuracy_are_those_of_the_features():
@@ -99,7 +100,7 @@ def test_the_score_contributions_and_accuracy_are_those_of_the_features():
     for name, lost in record.contributions.items():
         left = separation(record.params | {f"weight_{name}": 0})
         assert lost == pytest.approx(record.tuning_score - left, abs=1e-4)
-    gallery, queries = (features(images[first::2], record.params) for first in (0, 1))
+    gallery, queries = (tuner.features(images[i::2], study=record).values for i in (0, 1))
     predicted = own[naive.distances(queries, gallery).argmin(1)]
     assert record.held_out.accuracy == pytest.approx(100 * (predicted == tested).mean())
 
@@ -131,10 +132,11 @@ def test_pauses_and_jobs_change_no_trial():
     whole = tuner.auto(dataset, study="whole", jobs=1)
     for _ in range(3):
         paused = tuner.auto(dataset, study="parts", time_limit=0, evaluate=False)
-        assert not (paused.finished or paused.contributions)
+        assert not (paused.finished or paused.contributions or paused.whitening)
     resumed = tuner.tune(dataset, search="auto", study="parts", jobs=2)
     assert trials(resumed) == trials(whole)
     assert resumed.contributions == whole.contributions != {}
+    assert resumed.whitening == whole.whitening != {}
 
 
 def test_the_command_summarises_stores_and_exports(tmp_path):

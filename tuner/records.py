@@ -149,6 +149,14 @@ class Analysis(Struct, frozen=True, kw_only=True):
     correlations: dict[str, float | None]
 
 
+class Whitening(Struct, frozen=True):
+    """Takes a block's vector x to gain (x - A'A x), where A is `axes` times `step`."""
+
+    gain: float
+    step: float
+    axes: bytes  # int8, row after row; base64 in JSON
+
+
 class StudyRecord(Struct, frozen=True, kw_only=True):
     """A study as it stands. The best trial's fields are None until it has one."""
 
@@ -176,6 +184,7 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     plugin: str | None = None  # the file that defines a user's descriptor
     pixel_scale: str = PIXEL_SCALE
     versions: dict[str, str] = field(default_factory=dict)
+    whitening: dict[str, Whitening] = field(default_factory=dict)  # by block, after `tuner auto`
 
 
 class Figure(Struct, frozen=True):

@@ -13,6 +13,7 @@ from tuner.datasets.wording import some
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.mapped import PAPER_Q, beta_params
 from tuner.descriptors.model import Descriptor
+from tuner.descriptors.whitening import whitened
 from tuner.errors import TunerError, unknown
 from tuner.kernels.compiling import announcing
 from tuner.parallel import Workers
@@ -101,7 +102,7 @@ def choose_candidate(
     if sum([published or published_for is not None, record is not None, betas is not None]) > 1:
         raise TunerError(f"Give only one of {paper_option}, --study and --beta.")
     if record:
-        chosen = study_descriptor(record, descriptor, plugin)
+        chosen = whitened(study_descriptor(record, descriptor, plugin), record.whitening)
     else:
         chosen = find_descriptor(descriptor, plugin)
     overrides = with_q(params, q)

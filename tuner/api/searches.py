@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tuner.datasets.model import Sample
-from tuner.descriptors.model import Descriptor, View
+from tuner.descriptors.model import Descriptor, Term, View
+from tuner.descriptors.whitening import learn_whitening
 from tuner.errors import unknown
 from tuner.parallel import Workers
 from tuner.progress import Progress
-from tuner.records import BlockRecord, GaOptions, Settings, StudyRecord
+from tuner.records import BlockRecord, GaOptions, Settings, StudyRecord, Whitening
 from tuner.scoring.cache import BlockCache
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness, NeighbourFitness
 from tuner.scoring.shelf import Shelf
@@ -96,3 +97,34 @@ def contributions(record: StudyRecord, fitness: Callable[[], Fitness]) -> dict[s
         return {}
     scores = fitness()(list(without.values()))
     return {name: score - left.value for name, left in zip(without, scores, strict=True)}
+
+
+def whitenings(
+    record: StudyRecord,
+    descriptor: Descriptor,
+    samples: Sequence[Sample],
+    views: Sequence[View],
+    workers: Workers,
+    progress: Progress,
+) -> dict[str, Whitening]:
+    """For the covariance blocks that `auto` kept.
+
+    They are learned after the search, whose fitness would be flattered on the images that they fit.
+    """
+    if record.settings.search != "auto":
+        return {}
+    from tuner.descriptors.covariances import CovarianceBlock
+
+    terms = descriptor.terms(record.params or {})
+    terms = [term for term in terms if isinstance(term.block, CovarianceBlock)]
+    labels, groups = [s.label for s in samples], [s.group for s in samples]
+
+    def learn(term: Term) -> tuple[str, Whitening]:
+        [vectors] = term.block.describe(views, [term.setting])
+        return term.block.record.name, learn_whitening(vectors.dense(), labels, groups)
+
+    learned = {}
+    for name, whitening in workers.local.map(learn, terms):
+        learned[name] = whitening
+        progress("Whitening", len(learned), len(terms))
+    return learned

@@ -19,12 +19,14 @@ from tuner.api.searches import (
     contributions,
     make_fitness,
     make_search,
+    whitenings,
 )
 from tuner.api.sources import DatasetLike, Location, Reused, open_dataset, place_of
 from tuner.datasets.model import Dataset
 from tuner.datasets.survey import Survey, layout_digests, survey
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.model import Descriptor
+from tuner.descriptors.whitening import whitened
 from tuner.errors import TunerError, unknown
 from tuner.kernels.compiling import announcing
 from tuner.parallel import Workers
@@ -149,7 +151,8 @@ def tune(
             running.search(searcher, fitness, time_limit, progress)
             unexplained = running.record.finished and not running.record.contributions
             if unexplained and (lost := contributions(running.record, fitness)):
-                running.update(contributions=lost)
+                learned = whitenings(running.record, chosen, samples, views, workers, progress)
+                running.update(contributions=lost, whitening=learned)
             fitness.cache_clear()
             views.clear()
             if on_tuned:
@@ -210,7 +213,7 @@ def _measure(
 ) -> None:
     record = replace(running.record, test_digest=found.digest)
     refuse_tuning_images(dataset, found, [record], workers)
-    tuned = Candidate(descriptor, record.params or {}, "tuned")
+    tuned = Candidate(whitened(descriptor, record.whitening), record.params or {}, "tuned")
     candidates = [tuned, _reference(record, descriptor, dataset)]
     ours, theirs = evaluate_candidates(dataset, candidates, workers, progress)
     held_out = replace(ours.evaluation, notes=record.data.notes)

@@ -9,7 +9,7 @@ from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
 from tuner.report.table import shown
-from tuner.report.wording import interval_notes, tuning_score
+from tuner.report.wording import interval_notes, tuning_score, whitening_notes
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
 from tuner.scoring.held_out import RESAMPLES
 from tuner.search.ga.evolution import Evolution
@@ -232,7 +232,7 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
 
 def _tuning(record: StudyRecord) -> Iterator[str]:
     yield _tuning_set(record)
-    for part in (_space, _search, _winner, _held_out):
+    for part in (_space, _search, _winner, whitening_notes, _held_out):
         yield from part(record)
 
 

@@ -21,6 +21,7 @@ from tuner.report.wording import (
     interval_notes,
     interval_text,
     tuning_score,
+    whitening_notes,
 )
 
 # A row's section and its place there, which are the same for every study.
@@ -69,7 +70,11 @@ def _notes(records: Sequence[StudyRecord]) -> list[str]:
     """Each note once, with the studies that it is about unless that is all of them."""
     about: dict[str, list[str]] = {}
     for record in records:
-        notes = [f"Pixel scale: {record.pixel_scale}.", *record.data.notes]
+        notes = [
+            f"Pixel scale: {record.pixel_scale}.",
+            *record.data.notes,
+            *whitening_notes(record),
+        ]
         if not record.finished:
             notes.append("Unfinished: these are the best parameters so far.")
         if record.held_out:

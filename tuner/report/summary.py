@@ -12,6 +12,7 @@ from tuner.report.wording import (
     interval_notes,
     interval_text,
     tuning_score,
+    whitening_notes,
 )
 from tuner.space import is_fixed
 
@@ -93,7 +94,7 @@ def _blocks(record: StudyRecord) -> Table:
     if dropped:
         notes.append(f"Dropped (weight 0): {', '.join(dropped)}.")
     title = f"Blocks kept: {len(kept)} of {len(record.blocks)}"
-    return Table(title, ["Block", *headings], rows, notes=notes)
+    return Table(title, ["Block", *headings], rows, notes=notes + whitening_notes(record))
 
 
 def verdict(comparison: Comparison) -> str:

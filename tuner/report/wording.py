@@ -16,6 +16,15 @@ def interval_text(interval: tuple[float, float] | None) -> str | None:
     return None if interval is None else f"[{interval[0]:z.2f}, {interval[1]:z.2f}]"
 
 
+def whitening_notes(record: StudyRecord) -> list[str]:
+    note = (
+        "After the search, the covariance blocks were whitened against their variation within the "
+        "tuning images' classes. The held-out accuracy needs those matrices as well as the "
+        "parameters; the store and the JSON export hold them."
+    )
+    return [note] * bool(record.whitening)
+
+
 def interval_notes(*evaluations: Evaluation | None) -> list[str]:
     """What to say of any interval among these that is not the bootstrap's."""
     note = (

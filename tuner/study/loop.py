@@ -65,6 +65,7 @@ class Ledger:
             held_out=None,
             comparison=None,
             contributions={},
+            whitening={},
         )
 
 

@@ -1,0 +1,80 @@
+"""Shrinks the directions in which a block's vectors vary within a class, such as with the light."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tuner.descriptors.model import Block, Descriptor, Setting, View
+from tuner.descriptors.vectors import Vectors
+from tuner.errors import TunerError
+from tuner.records import BlockRecord, Whitening
+
+# These three were chosen by cross-validation inside training images.
+AXES = 32
+_FLOOR = 0.005  # a direction with this share of the variation shrinks by the root of two
+_GAIN = 2.0  # on the block's spread as the search weighted it: whitened, it deserves more say
+_NOISE = 1e-4  # vectors that differ by no more are alike
+
+
+def _variation(rows: np.ndarray, keys: Sequence[Hashable]) -> np.ndarray:
+    """The covariance of the rows that share a key, with a trace of one if they vary at all."""
+    numbers: dict[Hashable, int] = {}
+    sets = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    sums = np.zeros((len(numbers), rows.shape[1]))
+    np.add.at(sums, sets, rows)
+    residuals = rows - (sums / np.bincount(sets)[:, None])[sets]
+    return residuals.T @ residuals / max(np.square(residuals).sum(), len(rows) * _NOISE**2)
+
+
+def _spread(rows: np.ndarray) -> float:
+    return float(np.abs(rows - rows.mean(axis=0)).mean()) + _NOISE**2
+
+
+def learn_whitening(rows: np.ndarray, labels: Sequence[str], groups: Sequence[str]) -> Whitening:
+    """Variation within a group, where only the condition changes, counts once more."""
+    variation = _variation(rows, labels) + _variation(rows, [*zip(labels, groups, strict=True)])
+    variances, directions = (part[..., ::-1][..., :AXES] for part in np.linalg.eigh(variation))
+    floor = _FLOOR * max(np.trace(variation), 1)
+    axes = (directions * np.sqrt(1 - np.sqrt(floor / (variances.clip(0) + floor)))).T
+    step = float(np.abs(axes).max()) / 127 or 1.0
+    unscaled = Whitening(1.0, step, np.round(axes / step).astype(np.int8).tobytes())
+    return Whitening(_GAIN * _spread(rows) / _spread(whiten(rows, unscaled)), step, unscaled.axes)
+
+
+def whiten(rows: np.ndarray, whitening: Whitening) -> np.ndarray:
+    width = rows.shape[1]
+    if len(whitening.axes) != min(AXES, width) * width:
+        raise TunerError("The study's whitening does not fit its blocks. Export the study again.")
+    axes = np.frombuffer(whitening.axes, np.int8).reshape(-1, width) * whitening.step
+    return whitening.gain * (rows - rows @ axes.T @ axes)
+
+
+@dataclass(frozen=True)
+class WhitenedBlock:
+    block: Block
+    whitening: Whitening
+
+    @property
+    def record(self) -> BlockRecord:
+        return self.block.record
+
+    @property
+    def min_side(self) -> int:
+        return self.block.min_side
+
+    def most_values(self, setting: Setting, pixels: int) -> int:
+        return self.block.most_values(setting, pixels)
+
+    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
+        plain = self.block.describe(views, settings)
+        return [Vectors.from_dense(whiten(vectors.dense(), self.whitening)) for vectors in plain]
+
+
+def whitened(descriptor: Descriptor, learned: Mapping[str, Whitening]) -> Descriptor:
+    """The descriptor with what was `learned` for its blocks, by their names."""
+    blocks = tuple(
+        WhitenedBlock(block, learned[block.record.name]) if block.record.name in learned else block
+        for block in descriptor.blocks
+    )
+    return replace(descriptor, blocks=blocks)
