@@ -14,13 +14,16 @@ def measure() -> dict[str, object]:
     study = ("ga", "--dataset", "usptex", "--data", real_data(), "--no-evaluate", "--json")
     tuner_command(*study, "--generations", 1, "--q", 16)  # compiles
     study += ("--generations", 51)
-    figures: dict[str, object] = {}
+    runs, image_seconds = {}, []
     for name, options in CASES.items():
-        yardstick = numpy_seconds(sample) * FITNESSES * IMAGES / CORES
-        best = min(tuner_command(*study, *options) for _ in range(3))
+        image_seconds.append(numpy_seconds(sample))
+        runs[name] = min(tuner_command(*study, *options) for _ in range(3))
+    # NumPy at its best, so that a busy moment cannot flatter a ratio.
+    yardstick = min(image_seconds) * FITNESSES * IMAGES / CORES
+    figures: dict[str, object] = {"numpy_seconds": yardstick}
+    for name, best in runs.items():
         figures[name] = {
             "seconds": best.seconds,
-            "numpy_seconds": yardstick,
             "speedup": yardstick / best.seconds,
             "peak_mb": best.peak_mb,
             "evaluations": best.result["evaluations"],
