@@ -54,3 +54,12 @@ def test_a_paused_study_goes_on(store_1):
 def test_a_stored_result_can_be_measured_again(store_1):
     accuracy = tuner.evaluate(IMAGES, LABELS, study="ga", storage=store_1).accuracy
     assert accuracy == pytest.approx(EXPECTED["ga"]["record"]["held_out"]["accuracy"])
+
+
+def test_a_tpe_study_goes_on_though_its_replay_differs(store_1):
+    options = {"search": "tpe", "continuous": True, "trials": 30, "evaluate": False}
+    resumed = tuner.tune(IMAGES, LABELS, study="tpe", storage=store_1, **options)
+    assert (resumed.evaluations, resumed.distinct, resumed.finished) == (30, 30, True)
+    with open_store(store_1) as store:
+        kept = json.loads(msgspec.json.encode(store.trials("tpe")[:12]))
+    assert holds(kept, EXPECTED["tpe"]["trials"])

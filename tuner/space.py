@@ -159,6 +159,16 @@ def is_fixed(dimension: Dimension) -> bool:
     return dimension.values is not None and len(dimension.values) == 1
 
 
+def coordinate(dimension: Dimension, value: Value) -> float:
+    """The inverse of `decode`; for a listed value, the middle of its share of [0, 1]."""
+    if dimension.values is not None:
+        return (dimension.values.index(value) + 0.5) / len(dimension.values)
+    assert isinstance(dimension, Interval)
+    ends = (dimension.low, float(value), dimension.high)
+    low, held, high = map(math.log, ends) if dimension.log else ends
+    return (held - low) / (high - low)
+
+
 class Space(Struct, frozen=True, dict=True):
     """Named dimensions. One with a single value is fixed, and takes no part in a search."""
 

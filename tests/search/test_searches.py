@@ -3,15 +3,16 @@ import statistics
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tuner.errors import TunerError
-from tuner.records import GaOptions
+from tuner.records import GaOptions, Trial
 from tuner.search.ga import GaSearch, ga
 from tuner.search.grid import GridSearch
 from tuner.search.random import RandomSearch
 from tuner.search.tpe import TpeSearch
-from tuner.space import Beta, Choice, Interval, Levels, Space
+from tuner.space import Beta, Choice, Interval, Levels, Space, coordinate
 
 GRID = Space(
     (Beta("beta", 0.1, 100), Levels("q", (16,)), Choice("kind", ("a", "b")), Levels("n", (2, 4)))
@@ -88,6 +89,35 @@ def test_tpe_maximises_in_batches_of_eight():
     assert [len(batch) for batch in batches] == [8] * 10 + [4]
     late = statistics.mean(score(params) for batch in batches[5:] for params in batch)
     assert late > statistics.mean(map(score, points(GridSearch(GRID)))) + 0.3
+
+
+def test_tpe_does_not_depend_on_how_a_sort_orders_equals(monkeypatch):
+    usual, argsort = points(TpeSearch(GRID, 0, 120)), np.argsort
+
+    def last_first(values, kind=None):
+        if kind:
+            return argsort(values, kind=kind)
+        return len(values) - 1 - argsort(values[::-1], kind="stable")
+
+    monkeypatch.setattr(np, "argsort", last_first)
+    assert points(TpeSearch(GRID, 0, 120)) == usual
+
+
+def test_tpe_learns_from_the_trials_that_it_adopts():
+    drawn = points(RandomSearch(MIXED, 1, 100))
+    search = TpeSearch(MIXED, 0, 108)
+    search.ask()
+    for outside in ({"beta": 1.234}, {"x": 11}, {"x": -1}, {"kind": "c"}):
+        assert not search.adopt([Trial(drawn[0] | outside, 0, 0)], 1)
+    assert search.adopt([Trial(params, score(params), 0) for params in drawn], 100)
+    [batch] = run(search)
+    assert statistics.mean(map(score, batch)) > statistics.mean(map(score, drawn)) + 0.6
+
+
+@pytest.mark.parametrize("dimension", [*MIXED.free, Interval("y", -2, 6)])
+def test_a_coordinate_decodes_to_its_value(dimension):
+    for value in map(dimension.decode, np.linspace(0, 1, 41)):
+        assert dimension.decode(coordinate(dimension, value)) == pytest.approx(value)
 
 
 def test_tpe_is_silent_and_the_ga_imports_no_slow_library():

@@ -1,8 +1,9 @@
 """What the run loop needs of a search."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+from tuner.records import Trial
 from tuner.space import Params
 
 
@@ -29,3 +30,14 @@ class Search(Protocol):
 
     def tell(self, scores: Sequence[float]) -> None:
         """The scores of the last batch, in its order."""
+
+
+@runtime_checkable
+class Adopting(Protocol):
+    """A search whose replay can differ, on another processor or with another library release."""
+
+    def adopt(self, trials: Sequence[Trial], evaluations: int) -> bool:
+        """Goes on as if it had asked for just these trials, in that many points with repeats.
+
+        False if it could never have asked for one of them.
+        """

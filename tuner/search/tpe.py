@@ -4,31 +4,29 @@ import warnings
 from collections.abc import Sequence
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
+from tuner.records import Trial
 from tuner.search.checks import checked_seed
 from tuner.search.counted import CountedSearch
-from tuner.space import Choice, Dimension, Params, Space
+from tuner.space import Choice, Dimension, Params, Space, coordinate
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:
-    """Over a position in the dimension's values, or in [0, 1] when they are endless."""
-    if dimension.values is None:
-        return FloatDistribution(0, 1)
+    """Over a coordinate in [0, 1].
+
+    Positions in a grid would recur, and Optuna gives equal observations their widths by an unstable
+    sort, whose order depends on the processor.
+    """
     if isinstance(dimension, Choice) and not dimension.numeric:
-        return CategoricalDistribution(range(len(dimension.values)))
-    return IntDistribution(0, len(dimension.values) - 1)
+        return CategoricalDistribution([coordinate(dimension, v) for v in dimension.values])
+    return FloatDistribution(0, 1)
 
 
-def _silent_study(seed: int) -> optuna.Study:
+def _sampler(seed: int) -> optuna.samplers.TPESampler:
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         # Spelt out because Optuna's defaults differ between releases.
-        sampler = optuna.samplers.TPESampler(
+        return optuna.samplers.TPESampler(
             seed=seed,
             n_startup_trials=10,
             n_ei_candidates=24,
@@ -36,6 +34,9 @@ def _silent_study(seed: int) -> optuna.Study:
             group=False,
             constant_liar=True,  # keeps the points of one batch apart
         )
+
+
+def _silent_study(sampler: optuna.samplers.BaseSampler) -> optuna.Study:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
@@ -49,7 +50,7 @@ class TpeSearch(CountedSearch):
 
     def __init__(self, space: Space, seed: int, trials: int) -> None:
         super().__init__(space, trials)
-        self._study = _silent_study(checked_seed(seed))
+        self._study = _silent_study(_sampler(checked_seed(seed)))
         self._distributions = {d.name: _distribution(d) for d in space.free}
         self._asked: list[optuna.Trial] = []
 
@@ -57,13 +58,28 @@ class TpeSearch(CountedSearch):
         trial = self._study.ask(self._distributions)
         self._asked.append(trial)
         drawn = trial.params
-        return self._space.decode(
-            drawn[d.name] if d.values is None else (drawn[d.name] + 0.5) / len(d.values)
-            for d in self._space.free
-        )
+        return self._space.decode(drawn[name] for name in self._distributions)
 
     def tell(self, scores: Sequence[float]) -> None:
         for trial, score in zip(self._asked, scores, strict=True):
             self._study.tell(trial, score)
         self._asked.clear()
         super().tell(scores)
+
+    def adopt(self, trials: Sequence[Trial], evaluations: int) -> bool:
+        try:
+            finished = [
+                optuna.trial.create_trial(
+                    params={d.name: coordinate(d, trial.params[d.name]) for d in self._space.free},
+                    distributions=self._distributions,
+                    value=trial.score,
+                )
+                for trial in trials
+            ]
+        except ValueError:  # outside the space
+            return False
+        self._study = _silent_study(self._study.sampler)
+        self._study.add_trials(finished)
+        self._asked.clear()
+        self._left = self.expected_points - evaluations
+        return True

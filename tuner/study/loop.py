@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tuner.errors import StoreError
 from tuner.progress import Progress, silent
 from tuner.records import Generation, StudyRecord, Trial
-from tuner.search.protocol import Search
+from tuner.search.protocol import Adopting, Search
 from tuner.space import Params, Value
 
 if TYPE_CHECKING:
@@ -29,6 +29,15 @@ class Ledger:
         self.history: list[Generation] = []
         self._evaluations = self._tied = 0
         self._best: Trial | None = None
+
+    @classmethod
+    def of(cls, record: StudyRecord, stored: Sequence[Trial]) -> "Ledger":
+        """As the store has it, without a replay."""
+        ledger = cls(record)
+        ledger.history, ledger._evaluations = list(record.history), record.evaluations
+        for trial in stored:
+            ledger.add(trial)
+        return ledger
 
     def unseen(self, points: Sequence[Params]) -> list[Params]:
         distinct = {tuple(point.values()): point for point in points}
@@ -75,7 +84,7 @@ def _diverged(record: StudyRecord, trial: int, versions: dict[str, str]) -> Stor
         for name, version in record.versions.items()
         if versions.get(name) != version
     ]
-    why = f"It was started with {', '.join(changed)}" if changed else "Its trials were edited"
+    why = f"It was started with {', '.join(changed)}" if changed else "It may have been edited"
     return StoreError(
         f"The study '{record.study}' cannot be continued: trial {trial} is not the one that its "
         f"search proposes now. {why}. Nothing was changed; give another --study to start afresh."
@@ -100,18 +109,21 @@ def run_search(
     while points := search.ask():
         unseen = ledger.unseen(points)
         replayed = stored[len(ledger.trials) :][: len(unseen)]
-        for point, trial in zip(unseen, replayed, strict=False):
-            if point != trial.params:
-                raise _diverged(record, len(ledger.trials), versions)
-            ledger.add(trial)
-        fresh = unseen[len(replayed) :]
-        trials = [
-            Trial(point, score.value, len(ledger.history), score.details)
-            for point, score in zip(fresh, fitness(fresh) if fresh else (), strict=True)
-        ]
-        for trial in trials:
-            ledger.add(trial)
-        search.tell(ledger.close_batch(points))
+        trials: list[Trial] = []
+        same = [trial.params == point for trial, point in zip(replayed, unseen, strict=False)]
+        if all(same):
+            fresh = unseen[len(replayed) :]
+            trials = [
+                Trial(point, score.value, len(ledger.history), score.details)
+                for point, score in zip(fresh, fitness(fresh) if fresh else (), strict=True)
+            ]
+            for trial in (*replayed, *trials):
+                ledger.add(trial)
+            search.tell(ledger.close_batch(points))
+        elif isinstance(search, Adopting) and search.adopt(stored, record.evaluations):
+            ledger = Ledger.of(record, stored)
+        else:
+            raise _diverged(record, len(ledger.trials) + same.index(False), versions)
         if len(ledger.trials) < len(stored):
             continue  # A replay never replaces the record with an earlier state.
         record = ledger.record(search.stop_reason)
