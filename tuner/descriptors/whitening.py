@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tuner.datasets.codes import coded
 from tuner.descriptors.model import Block, Descriptor, Setting, View
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
@@ -19,9 +20,8 @@ _NOISE = 1e-4  # vectors that differ by no more are alike
 
 def _variation(rows: np.ndarray, keys: Sequence[Hashable]) -> np.ndarray:
     """The covariance of the rows that share a key, with a trace of one if they vary at all."""
-    numbers: dict[Hashable, int] = {}
-    sets = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    sums = np.zeros((len(numbers), rows.shape[1]))
+    sets = coded(keys)
+    sums = np.zeros((sets.max() + 1, rows.shape[1]))
     np.add.at(sums, sets, rows)
     residuals = rows - (sums / np.bincount(sets)[:, None])[sets]
     return residuals.T @ residuals / max(np.square(residuals).sum(), len(rows) * _NOISE**2)

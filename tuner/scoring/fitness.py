@@ -1,11 +1,12 @@
 """Leave-one-out fitnesses over the tuning set."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from tuner.datasets.codes import coded
 from tuner.datasets.model import Sample
 from tuner.descriptors.model import Descriptor
 from tuner.errors import DataError
@@ -31,25 +32,18 @@ class Fitness(Protocol):
     def __call__(self, points: Sequence[Params]) -> list[Score]: ...
 
 
-def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-
-
 def match_tags(samples: Sequence[Sample], across_conditions: bool) -> np.ndarray:
     """Rows of index, class, condition and group. Two images may match if the last two differ."""
     index = conditions = groups = np.arange(len(samples))
     if across_conditions:
         if len({sample.condition for sample in samples}) > 1:
-            conditions = _numbered(sample.condition for sample in samples)
+            conditions = coded(sample.condition for sample in samples)
         of_class = defaultdict(set)
         for sample in samples:
             of_class[sample.label].add(sample.group)
         # The group rule lapses for a class with one group.
-        groups = _numbered(
-            s.group if len(of_class[s.label]) > 1 else i for i, s in enumerate(samples)
-        )
-    return np.stack([index, _numbered(sample.label for sample in samples), conditions, groups])
+        groups = coded(s.group if len(of_class[s.label]) > 1 else i for i, s in enumerate(samples))
+    return np.stack([index, coded(sample.label for sample in samples), conditions, groups])
 
 
 def matched(tags: np.ndarray) -> np.ndarray:
@@ -101,7 +95,7 @@ class NeighbourFitness:
         tags = match_tags(samples, across_conditions)
         self._matched = matched(tags)
         apart = across_conditions and objective == "separation"
-        galleries = _numbered(s.condition if apart else None for s in samples) % _MOST_GALLERIES
+        galleries = coded(s.condition if apart else None for s in samples) % _MOST_GALLERIES
         self._galleries, tags = galleries.max() + 1, np.vstack([tags, galleries])
         self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
 
