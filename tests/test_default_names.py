@@ -41,7 +41,7 @@ def test_arrays(options, name):
 def test_a_folder(tmp_path):
     folder = write(tmp_path / "bark", lambda label, number: f"{label}/{number}.png")
     assert default_name(folder) == "bark-ga-90d32ed9"
-    assert tuner.analyze(folder, svm=False).study == "bark-lbp-hf-...lyze-51d4a48e"
+    assert tuner.analyze(folder, svm=False).study == "bark-lbp-hf-monochrome-8x1-analyze-51d4a48e"
 
 
 @pytest.mark.parametrize(
