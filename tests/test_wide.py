@@ -123,7 +123,8 @@ def test_the_other_searches_tune_it(options):
     record = tuner.tune(*labelled(), descriptor="wide", **options)
     kept = {block.name for block in record.blocks if record.params[block.weight]}
     assert set(record.contributions) == kept
-    assert record.comparison.reference.descriptor == "eclmp"
+    assert record.comparison.reference.descriptor == record.settings.descriptor
+    assert record.baseline.reference.descriptor == "eclmp"
 
 
 def test_dropping_every_block_is_harmless():

@@ -1,10 +1,12 @@
-"""Reads text whatever saved it, and writes a file whole or not at all."""
+"""Reads text whatever saved it, and writes a file whole or not at all, and never over an input."""
 
 import math
+import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -20,7 +22,77 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SQLITE_HEADER = b"SQLite format 3\0"
 
 
-def _refuse_to_destroy(path: str | PathLike[str]) -> None:
+FilePath = str | PathLike[str]
+# Lists input files. It is told which file is about to be replaced, so that it can skip far ones.
+Lister = Callable[[Path], Iterable[FilePath]]
+
+
+class _Guard:
+    """What one command reads, and the existing files that it means to replace."""
+
+    def __init__(self) -> None:
+        self.inputs: list[Lister] = []
+        self.outputs: list[Path] = []
+
+
+_guard: ContextVar[_Guard | None] = ContextVar("guard", default=None)
+
+
+@contextmanager
+def guarding_inputs(*outputs: FilePath | None) -> Iterator[None]:
+    """Inside the block, `replacing` refuses any file that is noted as an input.
+
+    Naming the `outputs` here brings that refusal forward, to before the work that it would waste.
+    """
+    guard = _guard.get() or _Guard()
+    token = _guard.set(guard)
+    try:
+        for output in filter(None, outputs):
+            _refuse_input(output)
+        yield
+    finally:
+        _guard.reset(token)
+
+
+def note_inputs(paths: Iterable[FilePath]) -> None:
+    """Says that the command in hand reads these files."""
+    if _guard.get():
+        listed = list(paths)
+        note_input_lister(lambda _: listed)
+
+
+def note_input_lister(lister: Lister) -> None:
+    """`note_inputs` for files that are slow to list. They are listed only if need be."""
+    if guard := _guard.get():
+        guard.inputs.append(lister)
+        for output in guard.outputs:
+            _refuse_if_listed(output, lister)
+
+
+def _refuse_input(path: FilePath) -> None:
+    output, guard = Path(path).expanduser(), _guard.get()
+    if guard and output not in guard.outputs and os.path.isfile(output):  # noqa: PTH113
+        guard.outputs.append(output)
+        for lister in guard.inputs.copy():  # listing may note more inputs
+            _refuse_if_listed(output, lister)
+
+
+class InputInTheWay(TunerError):
+    """An output would replace a file that is read."""
+
+
+def _refuse_if_listed(output: Path, lister: Lister) -> None:
+    for path in lister(output):
+        with suppress(OSError, UnicodeError):  # what cannot be found cannot be lost
+            if output.samefile(path):  # also by a link, or in another case
+                raise InputInTheWay(
+                    f"Will not overwrite {output}: this command or its study reads that file. "
+                    "Name another file."
+                )
+
+
+def _refuse_to_destroy(path: FilePath) -> None:
+    _refuse_input(path)
     target = Path(path).expanduser()
     database = target.parent / re.sub(r"-(wal|shm)$", "", target.name)
     with suppress(OSError):  # writing will name what is wrong with the path
@@ -33,7 +105,7 @@ def _refuse_to_destroy(path: str | PathLike[str]) -> None:
 
 
 @contextmanager
-def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only if the block ends without an error."""
     _refuse_to_destroy(path)
     target = Path(path).expanduser().resolve()

@@ -3,6 +3,8 @@
 Accuracies are percentages. A stored field is never renamed or removed, and a new one has a default.
 """
 
+from collections.abc import Iterable
+
 from msgspec import Struct, field
 
 from tuner.space import Params, Space, Value
@@ -34,6 +36,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     split_seed: int
     across_conditions: bool = False
     ga: GaOptions | None = None
+    # Whether groups and copies restrict the matches, beyond what `across_conditions` does.
+    across_groups: bool = False
 
 
 class Trial(Struct, frozen=True):
@@ -62,6 +66,12 @@ class DataRecord(Struct, frozen=True, kw_only=True):
     tuning_digests: tuple[str, ...] = ()  # of their pixels, to recognise them in any test set
     fingerprint: dict[str, str] = field(default_factory=dict)  # what was hashed -> its digest
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
+    pattern: str | None = None  # `--pattern`
+    subfolder_groups: bool = False  # whether any sub-folders of the classes were groups
+    groups: int | None = None  # how many, counting those that copies join as one
+    rendered: bool = False  # made from a fixed recipe, so that its layout alone identifies it
+    training_digest: str | None = None  # of the training images' names, labels and pixels
+    tuning_sketches: bytes = b""  # to recognise inexact copies of the tuning images
 
 
 class BlockRecord(Struct, frozen=True):
@@ -95,8 +105,12 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     """One set of parameters on a dataset's whole protocol."""
 
     accuracy: float | None  # the mean of the task means; None when a task could not be run
-    interval: tuple[float, float] | None  # 95 %, by a bootstrap over test groups
-    wilson: bool = False  # the resamples all agreed, so the interval is Wilson's over the groups
+    interval: tuple[float, float] | None  # 95 %; None with a single test group
+    # Version 0.1.0 stored no `test_groups`, and its interval is a bootstrap's or else Wilson's.
+    test_groups: int | None = None
+    wilson: bool = False
+    balanced_accuracy: float | None = None  # the mean of `by_class`
+    majority_share: float | None = None  # the accuracy of always naming the commonest test class
     descriptor: str
     params: Params
     origin: str  # such as "tuned", "the paper's parameters" or "untuned mid-range parameters"
@@ -157,6 +171,24 @@ class Whitening(Struct, frozen=True):
     axes: bytes  # int8, row after row; base64 in JSON
 
 
+class Probe(Struct, frozen=True):
+    """What a user's descriptor computes for fixed synthetic images, with these parameters."""
+
+    params: Params
+    side: tuple[int, int]  # the images' height and width
+    outputs: tuple[float, ...]  # a few sums over the vectors; none if the descriptor failed
+
+    def contradicts(self, other: "Probe") -> bool:
+        """Whether the same question got another answer, beyond what rounding explains."""
+        if (self.params, self.side) != (other.params, other.side):
+            return False
+        if not (self.outputs and other.outputs):
+            return self.outputs != other.outputs
+        length, total_size, *_ = self.outputs
+        gaps = (abs(a - b) for a, b in zip(self.outputs, other.outputs, strict=True))
+        return length != other.outputs[0] or max(gaps) > 1e-5 * total_size
+
+
 class StudyRecord(Struct, frozen=True, kw_only=True):
     """A study as it stands. The best trial's fields are None until it has one."""
 
@@ -169,7 +201,8 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     finished: bool = False
     stop_reason: str | None = None
     held_out: Evaluation | None = None
-    comparison: Comparison | None = None
+    comparison: Comparison | None = None  # with the same descriptor, untuned
+    baseline: Comparison | None = None  # with the descriptor that this one extends, if any
     analysis: Analysis | None = None  # of a finished `tuner analyze`
     # Per kept block, the tuning score that is lost when it alone is dropped.
     contributions: dict[str, float] = field(default_factory=dict)
@@ -185,6 +218,11 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     pixel_scale: str = PIXEL_SCALE
     versions: dict[str, str] = field(default_factory=dict)
     whitening: dict[str, Whitening] = field(default_factory=dict)  # by block, after `tuner auto`
+    probes: tuple[Probe, ...] = ()  # by which a user's descriptor is recognised
+
+    def computes_unlike(self, probes: Iterable[Probe]) -> bool:
+        """Whether these probes show another descriptor than the one that this study tuned."""
+        return any(probe.contradicts(own) for probe in probes for own in self.probes)
 
 
 class Figure(Struct, frozen=True):

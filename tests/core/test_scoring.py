@@ -139,4 +139,4 @@ def test_repeating_a_split_does_not_narrow_the_interval():
     assert 0 < share < 1
     assert high - low == pytest.approx(392 * np.sqrt(share * (1 - share) / count), rel=0.15)
     assert ten.evaluation.interval == pytest.approx((low, high))
-    assert paired(one, one).interval is None  # unpaired, the resamples would differ
+    assert np.ptp(paired(one, one).interval) < (high - low) / 2  # unpaired, it would be wider

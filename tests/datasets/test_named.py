@@ -246,7 +246,8 @@ def test_a_bad_point_is_refused(tmp_path, row, cause):
 )
 def test_the_real_sets_have_the_papers_sizes(real_data, name, classes, sides):
     dataset = load_dataset(name, real_data)
-    assert (dataset.paper, dataset.complete, dataset.notes) == (name, True, ())
+    assert (dataset.paper, dataset.complete) == (name, True)
+    assert not any("This copy" in note for note in dataset.notes)
     assert {(len(split.train), len(split.test)) for split in splits_of(dataset)} == {sides}
     assert len(draw_tuning_set(dataset, 2, 0)) == 2 * classes
     assert survey(dataset, range(len(dataset.samples)), 7, None).whole

@@ -25,7 +25,6 @@ from tuner.errors import DataError
 from tuner.parallel import Workers
 from tuner.report.comparison import comparison_tables
 from tuner.report.formats import render
-from tuner.report.summary import evaluation_summary
 
 
 def fingerprint(folder):
@@ -262,7 +261,6 @@ def test_a_named_dataset_given_as_a_path_is_told_of_data(tmp_path):
     [
         ("conditions", "a b A b a b a b", "different conditions: A / a."),
         ("groups", "p P q q r r s s", "different groups: P / p."),
-        ("groups", "p p q q r r s ", "both sides of the split: image 7."),
         ("split", "train test test test train test test test", "condition: image 2, image 6."),
         ("split", "train train test test train test test test", "its splits: y (b)."),
     ],
@@ -270,7 +268,8 @@ def test_a_named_dataset_given_as_a_path_is_told_of_data(tmp_path):
 def test_slips_among_conditions_are_noted(column, cells, note):
     images, sound = [noise(i) for i in range(8)], {"conditions": "abababab", "groups": "ppqqrrss"}
     columns = {name: list(letters) for name, letters in sound.items()}
-    assert from_arrays(images, list("xxxxyyyy"), **columns).notes == ()
+    [only] = from_arrays(images, list("xxxxyyyy"), **columns).notes
+    assert only.startswith("Groups kept together")
     notes = from_arrays(images, list("xxxxyyyy"), **columns | {column: cells.split(" ")}).notes
     assert note in " ".join(notes)
 
@@ -281,18 +280,20 @@ def test_a_long_list_of_faults_ends_with_their_cause():
         survey(dataset, (), 7, None)
 
 
+def easy_to_tell_apart():
+    """Four images of noise and four of stripes, with their labels."""
+    rows = [noise(i, 12, 1).repeat(12, axis=1) for i in range(8)]
+    return [image if i % 2 else noise(i, 12, 12) for i, image in enumerate(rows)], ["a", "b"] * 4
+
+
 def test_a_tiny_evaluation_is_described_truly():
-    images = [noise(i % 2) + np.uint8(i // 2) for i in range(8)]
-    evaluation = tuner.evaluate(images, labels=["a", "b"] * 4, betas=[0.1] * 4, q=8)
+    evaluation = tuner.evaluate(*easy_to_tell_apart(), betas=[0.1] * 4, q=8)
     assert (evaluation.origin, evaluation.accuracy) == ("the given parameters", 100)
-    assert evaluation.interval == pytest.approx(
-        100 * np.array(binomtest(4, 4).proportion_ci(method="wilson")), abs=0.01
-    )
-    assert "Wilson" in evaluation_summary(evaluation)[-1].notes[-1]
+    assert evaluation.interval == pytest.approx(100 * np.array(binomtest(4, 4).proportion_ci()))
 
 
 def test_no_output_takes_a_faultless_test_for_certainty(tmp_path):
-    images, labels = [noise(i % 2) + np.uint8(i // 2) for i in range(8)], ["a", "b"] * 4
+    images, labels = easy_to_tell_apart()
     tuner.tune(images, labels, search="random", trials=5, q=8, study="s")
     texts = [
         run("show", "s").stdout,
@@ -301,5 +302,5 @@ def test_no_output_takes_a_faultless_test_for_certainty(tmp_path):
         render(comparison_tables(tuner.compare(images, labels, studies="s")), "md"),
     ]
     for text in texts:
-        assert "51.01, 100.00" in text and "Wilson" in text
+        assert "39.76, 100.00" in text
         assert "0.00, 0.00" not in text

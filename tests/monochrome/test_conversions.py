@@ -100,5 +100,6 @@ def test_settings_described_together_equal_those_described_alone():
 def test_the_tuner_searches_them_and_compares_with_plain_eclmp():
     record = tuner.tune(*labelled(), descriptor="eclmp-monochrome", search="random", trials=12)
     assert {"conversion", "normalization"} <= {dimension.name for dimension in record.space.free}
-    assert record.comparison.reference.descriptor == "eclmp"
+    assert record.comparison.reference.descriptor == record.settings.descriptor
+    assert record.baseline.reference.descriptor == "eclmp"
     assert tuner.evaluate(*labelled(), study=record).accuracy == record.held_out.accuracy

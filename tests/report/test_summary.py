@@ -62,7 +62,7 @@ def test_real_data_is_not_called_synthetic_and_its_notes_come_once():
     ],
 )
 def test_the_verdict_follows_the_paired_interval(difference, interval, expected):
-    assert verdict(Comparison(evaluation(), difference, interval)) == expected
+    assert verdict(Comparison(evaluation(), difference, interval), "eclmp") == expected
 
 
 def test_an_unfinished_study_says_how_to_go_on():

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from tuner.api.sources import DatasetLike, Location, open_dataset, place_of
+from tuner.api.sources import DatasetLike, DataSource, Location
+from tuner.datasets.copies import sketch
 from tuner.datasets.model import Dataset, Region, Sample
 from tuner.datasets.patches import Protocol, patch_protocol, tiles
 from tuner.datasets.points import PATCH
@@ -16,6 +17,7 @@ from tuner.datasets.survey import layout_digests, survey
 from tuner.descriptors.lbp import FAMILIES, MONOCHROME, lbp_descriptor
 from tuner.descriptors.model import Descriptor, View
 from tuner.errors import TunerError, unknown
+from tuner.files import guarding_inputs
 from tuner.kernels.compiling import announcing
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
@@ -39,6 +41,7 @@ class _OneByOne(GridSearch):
 class _Look(NamedTuple):
     extent: Region
     digest: str
+    sketch: bytes
     grey: bool
 
 
@@ -47,6 +50,8 @@ def analyze(
     labels: Iterable[object] | None = None,
     *,
     data: Location = None,
+    pattern: str | None = None,
+    subfolder_groups: bool | None = None,
     descriptor: str = "lbp-hf",
     per_class: int | None = None,
     svm: bool = True,
@@ -77,9 +82,10 @@ def analyze(
     )
     folder = None if plots is None else _plot_folder(Path(plots).expanduser(), plot_format)
 
-    claimed = claim(study, place_of(dataset, data), (settings, svm), storage)
-    with claimed, Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded, described = open_dataset(dataset, labels, data, split_seed, workers, progress)
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
+    claimed = claim(study, source.place, (settings, svm), storage)
+    with claimed, guarding_inputs(), Workers(jobs, scheduler) as workers, announcing(progress):
+        loaded, described = source.open(workers, progress)
         found = survey(loaded, range(len(loaded.samples)), PATCH, workers, progress)
         looks = _look_at_all(loaded, workers, progress)
         protocol = _protocol(loaded, looks, settings, svm)
@@ -96,6 +102,7 @@ def analyze(
                 described,
                 tuning_set=tuple(sample.name for sample in loaded.samples),
                 tuning_digests=tuple(look.digest for look in looks),
+                tuning_sketches=b"".join(look.sketch for look in looks),
                 fingerprint=layout | {"pixels": found.digest, "use of --no-svm": str(not svm)},
                 notes=described.notes + found.notes + _notes(looks, protocol),
             ),
@@ -128,10 +135,12 @@ def _monochrome_lbp(name: str) -> Descriptor:
 
 def _look(samples: list[Sample]) -> list[_Look]:
     return [
-        _Look(Region(*region), digest, grey)
+        _Look(Region(*region), digest, sketch(crop), grey)
         for view in read_views(samples)
         for grey in [bool((view.image[..., :2] == view.image[..., 1:]).all())]
-        for region, digest in zip(view.regions.tolist(), pixel_digests([view]), strict=True)
+        for region, digest, crop in zip(
+            view.regions.tolist(), pixel_digests([view]), view.crops(), strict=True
+        )
     ]
 
 
@@ -147,6 +156,8 @@ def _protocol(dataset: Dataset, looks: list[_Look], settings: Settings, svm: boo
     holders = defaultdict(list)
     for sample, look in zip(dataset.samples, looks, strict=True):
         holders[look.digest].append(sample.group)
+        if sample.joined_group:
+            holders[sample.joined_group].append(sample.group)
     protocol = patch_protocol(
         dataset,
         [look.extent for look in looks],

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuner.api.evaluation import choose_candidate, finished_study
-from tuner.api.gallery import open_gallery
-from tuner.api.sources import DatasetLike, Location
+from tuner.api.gallery import change_notes, open_gallery
+from tuner.api.sources import DatasetLike, DataSource, Location
 from tuner.datasets.arrays import check_scale
 from tuner.datasets.images import ArrayImage, FileImage, images_under
 from tuner.datasets.inspection import inspect_images
@@ -24,14 +24,14 @@ from tuner.datasets.wording import bullets
 from tuner.descriptors.model import Descriptor, Term
 from tuner.descriptors.vectors import Vectors, common_width
 from tuner.errors import DataError, TunerError, unknown
-from tuner.files import replacing
+from tuner.files import guarding_inputs, replacing
 from tuner.kernels.compiling import announcing
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import StudyRecord
 from tuner.report.applying import Layout, Prediction, Predictions, feature_writer
 from tuner.report.parameters import read_export
-from tuner.scoring.classify import nearest_training_samples
+from tuner.scoring.classify import class_ranks, nearest_training_samples
 from tuner.scoring.features import describe_samples
 from tuner.scoring.held_out import Candidate
 
@@ -44,6 +44,7 @@ class Features(NamedTuple):
     layout: Layout
 
 
+@guarding_inputs()
 def features(
     images: Images,
     *,
@@ -99,13 +100,14 @@ def predict(
     dataset: DatasetLike | None = None,
     labels: Iterable[object] | None = None,
     data: Location = None,
+    pattern: str | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: Location = None,
     storage: Location = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Predictions:
-    """Each image's nearest gallery image by L1, with its label. Ties go to the first.
+    """Each image's nearest gallery image by L1, with its label.
 
     The gallery is the study's training images, or those of `dataset`: all of its images, if it
     comes with no split. Images are taken as by `features`. Where the gallery's samples are patches,
@@ -117,16 +119,28 @@ def predict(
     chosen, params, origin = choose_candidate(record, descriptor=descriptor, plugin=plugin)(None)
     wholes = _unlabelled(images)
     with Workers(jobs) as workers, announcing(progress):
-        gallery = open_gallery(record, dataset, labels, data, workers, progress)
+        gallery = open_gallery(
+            record, DataSource(dataset, labels, data, None, pattern), workers, progress
+        )
         faults, facts = _inspect(wholes, chosen.min_side, workers, progress)
-        gallery_faults, known_facts = _inspect(gallery.samples, chosen.min_side, workers, progress)
+        gallery_faults, known_facts = _inspect(
+            gallery.samples, chosen.min_side, workers, progress, by_pixels=not gallery.named
+        )
         _refuse([*faults, *(f"{fault} (in the gallery)" for fault in gallery_faults)])
         side = patch_side(gallery.samples)
         queries = _in_patches(wholes, facts, side)
         samples, known = [*gallery.samples, *queries], len(gallery.samples)
         split = Split("new images", tuple(range(known)), tuple(range(known, len(samples))))
         terms = chosen.terms(params)
-        [[matches]] = nearest_training_samples(samples, [split], [terms], workers, progress)
+        [[matches]] = nearest_training_samples(
+            samples,
+            [split],
+            [terms],
+            workers,
+            progress,
+            ranks=class_ranks(gallery.samples, known_facts),
+        )
+    changes = change_notes(record, gallery, known_facts) if dataset is None else ()
     note = (
         f"The gallery holds patches of {side} x {side} pixels, so larger images were cut into such "
         "patches, named image[top,left]. What is left over at the right and bottom has no label."
@@ -143,7 +157,7 @@ def predict(
             Prediction(query.name, samples[i].label, samples[i].name, max(0.0, float(distance)))
             for query, i, distance in zip(queries, *matches, strict=True)
         ),
-        notes=gallery.notes + (note,) * (len(queries) > len(wholes)),
+        notes=changes + gallery.notes + (note,) * (len(queries) > len(wholes)),
     )
 
 
@@ -183,10 +197,14 @@ def _unlabelled(images: Images) -> list[Sample]:
 
 
 def _inspect(
-    samples: Sequence[Sample], min_side: int, workers: Workers, progress: Progress
+    samples: Sequence[Sample],
+    min_side: int,
+    workers: Workers,
+    progress: Progress,
+    by_pixels: bool = False,
 ) -> tuple[list[str], dict[str, ImageFacts]]:
     """The images' faults, and their facts by name."""
-    facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=False)
+    facts = inspect_images((s.source for s in samples), workers, progress, by_pixels=by_pixels)
     return image_faults(samples, facts, min_side), facts
 
 

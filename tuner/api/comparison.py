@@ -9,10 +9,9 @@ from tuner.api.evaluation import (
     check_images,
     choose_candidate,
     finished_study,
-    open_for_studies,
     untuned_candidate,
 )
-from tuner.api.sources import DatasetLike, Location
+from tuner.api.sources import DatasetLike, DataSource, Location
 from tuner.datasets.model import Sample
 from tuner.descriptors.baselines import BASELINES
 from tuner.descriptors.catalog import find_descriptor
@@ -41,6 +40,8 @@ def compare(
     labels: Iterable[object] | None = None,
     *,
     data: Location = None,
+    pattern: str | None = None,
+    subfolder_groups: bool | None = None,
     descriptors: str | Iterable[str | Descriptor] = (),
     studies: str | StudyRecord | Iterable[str | StudyRecord] = (),
     plugin: Location = None,
@@ -63,8 +64,9 @@ def compare(
     names = [descriptors] if isinstance(descriptors, str) else list(descriptors)
     untuned = _find(names if names or records else ["all"], plugin)
 
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
     with Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded = open_for_studies(records, dataset, labels, data, split_seed, workers, progress)
+        loaded, _ = (source.or_own(records[0]) if records else source).open(workers, progress)
         candidates = tuned + [untuned_candidate(d, d.space, loaded) for d in untuned]
         min_side = max(candidate.descriptor.min_side for candidate in candidates)
         notes = check_images(loaded, min_side, records, workers, progress)
@@ -72,6 +74,7 @@ def compare(
         costs = _costs(candidates, loaded.samples, progress)
     rows = [Ranked(o.evaluation, *cost) for o, cost in zip(outcomes, costs, strict=True)]
     rows.sort(key=lambda row: -fmean(task.mean for task in row.held_out.tasks))
+    notes += rows[0].held_out.notes
     if any(row.held_out.descriptor in ("cilmp", *BASELINES) for row in rows):
         notes += (_OUR_SETTINGS,)
     return Ranking(tuple(rows), notes)

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tuner.api.sources import DatasetLike, Location, open_dataset
-from tuner.datasets.model import Dataset, Sample
-from tuner.datasets.survey import Survey, layout_digests, survey
-from tuner.datasets.tuning_set import tested_samples
-from tuner.datasets.wording import some
+from tuner.api.leaks import refuse_tuning_images
+from tuner.api.sources import DatasetLike, DataSource, Location
+from tuner.datasets.model import Dataset
+from tuner.datasets.survey import survey
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.mapped import PAPER_Q, beta_params
 from tuner.descriptors.model import Descriptor
+from tuner.descriptors.probes import probe
 from tuner.descriptors.whitening import whitened
 from tuner.errors import TunerError, unknown
 from tuner.kernels.compiling import announcing
@@ -20,9 +20,7 @@ from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Evaluation, StudyRecord
 from tuner.scoring.held_out import Candidate, evaluate_candidates
-from tuner.scoring.views import in_runs, pixel_digests, read_views
-from tuner.search.checks import whole_number
-from tuner.space import Params, Space
+from tuner.space import Params, Space, is_fixed
 
 
 def evaluate(
@@ -30,6 +28,8 @@ def evaluate(
     labels: Iterable[object] | None = None,
     *,
     data: Location = None,
+    pattern: str | None = None,
+    subfolder_groups: bool | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: Location = None,
     published: bool = False,
@@ -55,35 +55,13 @@ def evaluate(
         published_for=published_for, betas=betas, params=params, q=q,
     )  # fmt: skip
     studies = [record] if record else []
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
     with Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded = open_for_studies(studies, dataset, labels, data, split_seed, workers, progress)
+        loaded, _ = (source.or_own(record) if record else source).open(workers, progress)
         candidate = complete(loaded)
         notes = check_images(loaded, candidate.descriptor.min_side, studies, workers, progress)
         [outcome] = evaluate_candidates(loaded, [candidate], workers, progress)
-    return replace(outcome.evaluation, notes=notes)
-
-
-def open_for_studies(
-    studies: Sequence[StudyRecord],
-    dataset: DatasetLike | None,
-    labels: Iterable[object] | None,
-    data: Location,
-    split_seed: int | None,
-    workers: Workers,
-    progress: Progress,
-) -> Dataset:
-    """The dataset and split that are given, or else the first study's own."""
-    for record in studies[:1]:
-        if dataset is None:
-            if record.data.dataset is None:
-                raise TunerError(
-                    f"The images of '{record.study}' were in memory. Give them again with their "
-                    "labels, or give another dataset."
-                )
-            dataset, data = record.data.dataset, data or record.data.data
-        split_seed = record.settings.split_seed if split_seed is None else split_seed
-    split_seed = whole_number("split_seed", split_seed or 0, 0)
-    return open_dataset(dataset, labels, data, split_seed, workers, progress)[0]
+    return replace(outcome.evaluation, notes=notes + outcome.evaluation.notes)
 
 
 def choose_candidate(
@@ -137,10 +115,9 @@ def with_q(values: Mapping[str, Any] | None, q: int | None) -> dict[str, Any]:
 
 def finished_study(study: str | StudyRecord, storage: Location) -> StudyRecord:
     """A study that has parameters to give."""
-    if isinstance(study, str):
-        from tuner.api.studies import load_study
+    from tuner.api.studies import load_study, protect_inputs
 
-        study = load_study(study, storage)
+    study = load_study(study, storage) if isinstance(study, str) else protect_inputs([study])[0]
     if study.params is None:
         raise TunerError(f"The study '{study.study}' has no finished trial yet.")
     return study
@@ -150,7 +127,7 @@ def study_descriptor(
     record: StudyRecord, given: str | Descriptor | None = None, plugin: Location = None
 ) -> Descriptor:
     """The descriptor that a study tuned. A store never decides on its own which file is run."""
-    name, code = record.settings.descriptor, record.data.fingerprint.get("descriptor's code")
+    name = record.settings.descriptor
     if record.plugin and plugin is None and not isinstance(given, Descriptor):
         raise TunerError(
             f"The study '{record.study}' tuned a descriptor from a file. If you trust that file, "
@@ -159,11 +136,20 @@ def study_descriptor(
     descriptor = find_descriptor(given or name, plugin)
     if descriptor.name != name:
         raise TunerError(f"The study '{record.study}' tuned {name}, not {descriptor.name}.")
-    # A plugin's digest has a second part, of its file, which a function in Python lacks.
-    parts = zip((descriptor.code_digest or "").split(), (code or "").split(), strict=False)
-    if bool(code) != bool(descriptor.code_digest) or any(now != was for now, was in parts):
+    if not _computes_the_same(record, descriptor):
         raise TunerError(f"The code of {name} has changed since '{record.study}' tuned it.")
     return descriptor
+
+
+def _computes_the_same(record: StudyRecord, descriptor: Descriptor) -> bool:
+    code = record.data.fingerprint.get("descriptor's code")
+    if not (code and descriptor.code_digest):
+        return code == descriptor.code_digest
+    if record.probes:
+        needed = [each for each in record.probes if each.params == record.params] or record.probes
+        return not record.computes_unlike(probe(descriptor, p.params, p.side) for p in needed)
+    # A plugin's digest has a second part, of its file, which a function in Python lacks.
+    return all(a == b for a, b in zip(descriptor.code_digest.split(), code.split(), strict=False))
 
 
 def published_candidate(
@@ -189,7 +175,12 @@ def published_candidate(
 def untuned_candidate(descriptor: Descriptor, space: Space, dataset: Dataset) -> Candidate:
     """What a researcher would use without tuning."""
     if dataset.paper in descriptor.published:
-        return published_candidate(descriptor, None, dataset)
+        # What the user fixed was not tuned, so it must not be credited to the search.
+        paper = published_candidate(descriptor, None, dataset)
+        fixed = {d.name: d.decode(0) for d in space.dimensions if is_fixed(d)}
+        changed = [name for name, value in fixed.items() if paper.params[name] != value]
+        change = f", with another {', '.join(changed)}" if set(changed) - {"q"} else ""
+        return Candidate(descriptor, paper.params | fixed, paper.origin + change)
     origin = "untuned mid-range parameters" if space.dimensions else "no parameters"
     return Candidate(descriptor, space.middle(), origin)
 
@@ -205,35 +196,3 @@ def check_images(
     found = survey(dataset, range(len(dataset.samples)), min_side, workers, progress)
     refuse_tuning_images(dataset, found, studies, workers)
     return dataset.notes + found.notes
-
-
-def refuse_tuning_images(
-    dataset: Dataset, found: Survey, studies: Sequence[StudyRecord], workers: Workers
-) -> None:
-    """Decodes the test images to look for the studies' tuning images, unless that is needless.
-
-    It is needless for a study's own split of the very same files, with no copies across it.
-    """
-    layout = layout_digests(dataset).items() if studies else {}.items()
-    doubted = [
-        record
-        for record in studies
-        if found.notes
-        or found.digest != record.test_digest
-        or not layout <= record.data.fingerprint.items()
-    ]
-    if not doubted:
-        return
-    samples = [dataset.samples[index] for index in tested_samples(dataset)]
-    runs = workers.local.map(_digests, in_runs(samples, workers))
-    names = dict(zip((d for run in runs for d in run), (s.name for s in samples), strict=True))
-    for record in doubted:
-        if seen := [names[digest] for digest in record.data.tuning_digests if digest in names]:
-            raise TunerError(
-                f"This test set holds images that '{record.study}' was tuned on, so it gives no "
-                f"held-out figure: {some(seen)}."
-            )
-
-
-def _digests(samples: list[Sample]) -> list[str]:
-    return pixel_digests(read_views(samples))

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tuner.api.evaluation import evaluate
-from tuner.api.sources import Location, Reused, open_dataset, place_of
+from tuner.api.sources import DataSource, Location
 from tuner.api.tuning import tune
 from tuner.datasets.model import Dataset
 from tuner.datasets.named import NAMED
@@ -34,16 +34,20 @@ def run(
     path = Path(file).expanduser()
     experiment = read_experiment(path)
     name = experiment.dataset
-    dataset = Reused(name if name in NAMED else path.parent / name.replace("\\", "/"))
-    place = place_of(dataset, data) if experiment.tune or experiment.analyze else None
+    dataset = DataSource(
+        name if name in NAMED else path.parent / name.replace("\\", "/"),
+        data=data,
+        pattern=experiment.pattern,
+        subfolder_groups=experiment.subfolder_groups,
+    )
+    place = dataset.place if experiment.tune or experiment.analyze else None
     with claim(None, place, experiment, storage):
-        return _carry_out(experiment, dataset, data, storage, jobs, scheduler, progress)
+        return _carry_out(experiment, dataset, storage, jobs, scheduler, progress)
 
 
 def _carry_out(
     experiment: Experiment,
-    dataset: Reused,
-    data: Location,
+    dataset: DataSource,
     storage: Location,
     jobs: int | None,
     scheduler: str | None,
@@ -51,17 +55,20 @@ def _carry_out(
 ) -> ExperimentResult:
     name = experiment.dataset
     with Workers(jobs) as workers:
-        loaded, _ = open_dataset(dataset, None, data, 0, workers, progress)
+        loaded, _ = dataset.open(workers, progress)
     comparable = loaded.complete and not loaded.synthetic
     for step in (*experiment.evaluate, *experiment.tune):
         _check(step, loaded if comparable else None)
 
-    common: dict[str, Any] = {"data": data, "storage": storage, "progress": progress}
+    common: dict[str, Any] = {"storage": storage, "progress": progress}
     common |= {"jobs": jobs, "scheduler": scheduler}
     figures: list[Figure] = []
     studies: list[StudyRecord] = []
 
+    findings: dict[str, None] = {}
+
     def add(step: Step, label: str, evaluation: Evaluation) -> None:
+        findings.update(dict.fromkeys(evaluation.notes))
         published = step.published if comparable else {}
         for what, ours in _shown(evaluation, experiment.minimum, step.published).items():
             figures.append(Figure(label, what, ours, published.get(what)))
@@ -87,7 +94,8 @@ def _carry_out(
         studies += [analyze(dataset, **_options(each), **common) for each in experiment.analyze]
 
     withheld = ("The data is synthetic or a partial copy, so no published figure is shown.",)
-    notes = loaded.notes + (experiment.notes if comparable else withheld)
+    notes = tuple(dict.fromkeys(loaded.notes) | findings)
+    notes += experiment.notes if comparable else withheld
     if loaded.missing_tasks:
         notes += (f"These tasks could not be run: {', '.join(loaded.missing_tasks)}.",)
     return ExperimentResult(

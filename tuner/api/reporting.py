@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from tuner.api.evaluation import study_descriptor
 from tuner.api.revisiting import check_layout, revisit
-from tuner.api.sources import DatasetLike, Location, open_dataset
+from tuner.api.sources import DatasetLike, DataSource, Location
 from tuner.api.studies import load_study, study_name
 from tuner.datasets.model import Dataset
 from tuner.descriptors.model import Descriptor
 from tuner.errors import DataError, TunerError
-from tuner.files import replacing
+from tuner.files import guarding_inputs, replacing
 from tuner.kernels.compiling import announcing
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
@@ -75,11 +75,9 @@ def _find_data(
         return record, DataError(
             "The study's images were in memory; give them to tuner.write_report."
         )
-    if dataset is None:
-        dataset, data = record.data.dataset, data or record.data.data
-    seed = record.settings.split_seed
     try:
-        loaded, found = open_dataset(dataset, labels, data, seed, workers, progress)
+        source = DataSource(dataset, labels, data).or_own(record, moved=True)
+        loaded, found = source.open(workers, progress)
     except TunerError as error:
         if told:
             raise
@@ -94,6 +92,7 @@ def _find_data(
     return record, loaded
 
 
+@guarding_inputs()
 def write_report(
     name: str | StudyRecord,
     *,

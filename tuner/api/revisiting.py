@@ -51,7 +51,8 @@ def _tuning_set(
     samples = [by_name[name] for name in record.data.tuning_set]
     views = load_views(samples, whole_images, workers, progress)
     digests = zip(samples, pixel_digests(views), record.data.tuning_digests, strict=True)
-    if changed := [sample.name for sample, now, then in digests if now != then]:
+    changed = [sample.name for sample, now, then in digests if now != then]
+    if changed and not dataset.rendered:
         raise DataError(f"These tuning images have changed since the study: {some(changed)}.")
     return samples, views
 
@@ -63,11 +64,13 @@ def _profiles(
     views: Sequence[View],
     workers: Workers,
     progress: Progress,
+    rendered: bool,
 ) -> list[Profile]:
+    """`rendered` images, and so their scores, vary a little with the processor."""
     fitness = make_fitness(record, descriptor, samples, views, 0, workers, progress)
     profiles = trace_profiles(record, lambda points: [score.value for score in fitness(points)])
     stored = record.tuning_score or 0
-    if not math.isclose(profiles[0].best, stored, rel_tol=1e-5, abs_tol=1e-7):
+    if not (math.isclose(profiles[0].best, stored, rel_tol=1e-5, abs_tol=1e-7) or rendered):
         raise TunerError(
             f"The chosen parameters now score {profiles[0].best:g}, and the study stored "
             f"{stored:g}: the descriptor is not the same, or its results vary from run to run."
@@ -80,7 +83,8 @@ def _pairs(
 ) -> list[Pair]:
     assert record.held_out is not None
     everything = range(len(dataset.samples))
-    if survey(dataset, everything, 1, workers, progress).digest != record.test_digest:
+    digest = survey(dataset, everything, 1, workers, progress).digest
+    if digest != record.test_digest and not dataset.rendered:
         raise DataError("The dataset's pixels have changed since the study was evaluated.")
     by_name = {sample.name: sample for sample in dataset.samples}
     return [
@@ -114,7 +118,9 @@ def revisit(
             raise descriptor
         samples, views = _tuning_set(record, dataset, descriptor.whole_images, workers, progress)
         if record.space.free:
-            findings.profiles = _profiles(record, descriptor, samples, views, workers, progress)
+            findings.profiles = _profiles(
+                record, descriptor, samples, views, workers, progress, dataset.rendered
+            )
         crops = (centre(crop) for view in views for crop in view.crops())
         # The image with the most contrast shows best what the codes respond to.
         image, sample = max(

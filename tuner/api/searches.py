@@ -83,7 +83,12 @@ def make_fitness(
     cache = BlockCache(views, workers, progress, shelf=shelf)
     cache.expect(descriptor.blocks, record.space, expected_points)
     return NeighbourFitness(
-        descriptor, cache, samples, settings.objective, settings.across_conditions
+        descriptor,
+        cache,
+        samples,
+        settings.objective,
+        settings.across_conditions,
+        settings.across_groups,
     )
 
 

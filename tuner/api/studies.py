@@ -1,9 +1,12 @@
 """Reads and exports stored studies. Nothing here creates or changes a store."""
 
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
+from pathlib import Path
 
 from tuner.errors import TunerError
+from tuner.files import FilePath, guarding_inputs, note_input_lister, note_inputs
 from tuner.records import StudyRecord
 from tuner.report.formats import choose_format, render, write
 from tuner.report.parameters import export_data, export_tables, export_variables
@@ -12,11 +15,26 @@ from tuner.study.store import MissingStore, open_store
 Location = str | PathLike[str] | None
 
 
+def protect_inputs(records: list[StudyRecord]) -> list[StudyRecord]:
+    """Notes the files that these studies read, so that the command in hand replaces none."""
+    note_inputs(record.plugin for record in records if record.plugin)
+    for dataset, data in {(record.data.dataset, record.data.data) for record in records}:
+        if dataset is not None:
+            note_input_lister(partial(_dataset_files, dataset, data))
+    return records
+
+
+def _dataset_files(dataset: str, data: str | None, near: Path) -> Iterable[FilePath]:
+    from tuner.datasets.catalog import dataset_files  # slow to import, and seldom needed
+
+    return dataset_files(dataset, data, near)
+
+
 def list_studies(storage: Location = None) -> list[StudyRecord]:
     """Every study in the store. A default store that nobody has made yet has none."""
     try:
         with open_store(storage) as store:
-            return list(store.records())
+            return protect_inputs(store.records())
     except MissingStore:
         if storage is None:
             return []
@@ -29,7 +47,7 @@ def study_name(study: str | StudyRecord) -> str:
 
 def load_study(name: str, storage: Location = None) -> StudyRecord:
     with open_store(storage) as store:
-        return store.record(name)
+        return protect_inputs([store.record(name)])[0]
 
 
 def export(
@@ -54,5 +72,7 @@ def export(
     tables, data = export_tables(records), export_data(records)
     if output is None:
         return render(tables, format, data=data)
-    write(tables, output, format, data=data, variables=export_variables(records))
+    with guarding_inputs():
+        protect_inputs(records)
+        write(tables, output, format, data=data, variables=export_variables(records))
     return None

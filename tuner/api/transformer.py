@@ -1,8 +1,11 @@
 """A descriptor as a step of a scikit-learn pipeline."""
 
+import multiprocessing
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -15,6 +18,7 @@ from tuner.datasets.listing import is_folder
 from tuner.descriptors.model import Descriptor
 from tuner.errors import DataError
 from tuner.records import StudyRecord
+from tuner.study.store.location import DEFAULT_FILE, MEANT_AS_URL
 
 _FITTED_IMAGES = 8  # one alone, if it were black, would look to be on a 0..1 scale
 
@@ -31,12 +35,37 @@ def _is_path(image: object) -> bool:
     return isinstance(image, str | PathLike)
 
 
+class _Caller(NamedTuple):
+    """Where a process that handed an estimator to a worker looks for relative paths.
+
+    joblib reuses its worker processes, which keep the folder and the environment that they were
+    started with.
+    """
+
+    process: int
+    folder: Path
+    storage: str | None
+
+    @classmethod
+    def here(cls) -> Self:
+        return cls(os.getpid(), Path.cwd(), os.environ.get("TUNER_STORAGE"))
+
+    def resolve(self, given: Any) -> Any:
+        return self.folder / Path(given).expanduser() if _is_path(given) else given
+
+    def resolve_storage(self, given: Location) -> Location:
+        text = os.fspath(given or self.storage or DEFAULT_FILE).removeprefix("sqlite:///")
+        return text if MEANT_AS_URL.search(text) else self.resolve(text)
+
+
 class DescriptorTransformer(TransformerMixin, BaseEstimator):
     """Turns a sequence of images or image paths into features. The arguments are `features`'s.
 
     Fitting tunes nothing. It reads the study into `study_`, after which neither the store nor the
     export is needed, and learns the columns from the first few images.
     """
+
+    _caller: _Caller | None = None  # set only in a worker process
 
     def __init__(
         self,
@@ -64,7 +93,10 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         self.jobs = jobs
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
-        study = find_study(self.study, self.export, self.storage)
+        export, storage = self.export, self.storage
+        if self._caller:
+            export, storage = self._caller.resolve(export), self._caller.resolve_storage(storage)
+        study = find_study(self.study, export, storage)
         self.layout_ = self._features(_listed(X)[:_FITTED_IMAGES], study).layout
         self.study_ = study
         return self
@@ -79,7 +111,28 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         return np.array(self.layout_.columns, object)
 
     def _features(self, images: Iterable[Any], study: StudyRecord | None) -> Features:
-        return features(images, **self.get_params(deep=False) | {"study": study, "export": None})
+        options = self.get_params(deep=False) | {"study": study, "export": None}
+        if self._caller:
+            images = list(map(self._caller.resolve, images))
+            options["plugin"] = self._caller.resolve(self.plugin)
+        return features(images, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        caller = (self._caller or _Caller.here())._replace(process=os.getpid())
+        return {**super().__getstate__(), "_caller": tuple(caller)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state, parent = dict(state), multiprocessing.parent_process()
+        caller = state.pop("_caller", None)
+        super().__setstate__(state)
+        if caller and parent and parent.pid == caller[0]:
+            self._caller = _Caller(*caller)
+
+    def __sklearn_clone__(self) -> Self:
+        clone = super().__sklearn_clone__()
+        if self._caller:
+            clone._caller = self._caller
+        return clone
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

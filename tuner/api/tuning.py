@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from tuner.api.drawing import draw, least_per_class
-from tuner.api.evaluation import refuse_tuning_images, untuned_candidate, with_q
+from tuner.api.drawing import draw, least_per_class, matching_notes
+from tuner.api.evaluation import untuned_candidate, with_q
+from tuner.api.leaks import refuse_tuning_images
 from tuner.api.searches import (
     AUTO_DEFAULTS,
     DEFAULT_TRIALS,
@@ -21,11 +22,14 @@ from tuner.api.searches import (
     make_search,
     whitenings,
 )
-from tuner.api.sources import DatasetLike, Location, Reused, open_dataset, place_of
+from tuner.api.sources import DatasetLike, DataSource, Location
+from tuner.datasets.copies import sketch
 from tuner.datasets.model import Dataset
-from tuner.datasets.survey import Survey, layout_digests, survey
+from tuner.datasets.survey import Survey, layout_digests, survey, training_digest
+from tuner.datasets.tuning_set import trained_samples
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.model import Descriptor
+from tuner.descriptors.probes import probe, probe_space
 from tuner.descriptors.whitening import whitened
 from tuner.errors import TunerError, unknown
 from tuner.kernels.compiling import announcing
@@ -46,12 +50,15 @@ def tune(
     labels: Iterable[object] | None = None,
     *,
     data: Location = None,
+    pattern: str | None = None,
+    subfolder_groups: bool | None = None,
     search: str = "ga",
     descriptor: str | Descriptor | None = None,
     plugin: Location = None,
     objective: str | None = None,
     per_class: int | None = None,
     across_conditions: bool | None = None,
+    across_groups: bool | None = None,
     q: int | None = None,
     fixed: Mapping[str, Any] | None = None,
     ranges: Mapping[str, Sequence[float]] | None = None,
@@ -112,21 +119,23 @@ def tune(
     blocks = tuple(block.record for block in chosen.blocks)
     searcher = make_search(settings, space, trials, blocks)
 
-    request = (settings, across_conditions, space, chosen.code_digest)
-    claimed = claim(study, place_of(dataset, data), request, storage)
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
+    request = (settings, across_conditions, across_groups, space, chosen.code_digest)
+    claimed = claim(study, source.place, request, storage)
     with claimed, Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded, described = open_dataset(dataset, labels, data, split_seed, workers, progress)
+        loaded, described = source.open(workers, progress)
         # Whatever is wrong with the images or the classes is listed now, together.
         everything = range(len(loaded.samples)) if evaluate else ()
         least = least_per_class(settings)
         found = survey(loaded, everything, chosen.min_side, workers, progress, per_class=least)
-        drawn, settings = draw(loaded, settings, len(blocks), across_conditions)
+        drawn, settings = draw(loaded, settings, len(blocks), across_conditions, across_groups)
         check_size(len(drawn), len(blocks))
         if not found.whole:
             survey(loaded, drawn, chosen.min_side, workers, progress)
         samples = [loaded.samples[index] for index in drawn]
         views = load_views(samples, chosen.whole_images, workers, progress)
         digests = tuple(pixel_digests(views))
+        trained = [loaded.samples[index] for index in trained_samples(loaded)]
         draft = StudyRecord(
             study="",
             settings=settings,
@@ -137,18 +146,22 @@ def tune(
                 tuning_set=tuple(sample.name for sample in samples),
                 tuning_digests=digests,
                 fingerprint=_fingerprint(loaded, found.digest, digests, chosen),
-                notes=described.notes + found.notes,
+                training_digest=training_digest(trained, loaded.facts or loaded.surveyed),
+                tuning_sketches=b"".join(sketch(crop) for view in views for crop in view.crops()),
+                notes=described.notes + found.notes + matching_notes(loaded, samples),
             ),
-            unmatched=count_unmatched(samples, settings.across_conditions),
+            unmatched=count_unmatched(samples, settings.across_conditions, settings.across_groups),
             trials=trials,
             test_digest=found.digest if evaluate else None,
             plugin=chosen.plugin,
             versions=current_versions(),
+            probes=probe_space(chosen, space, views[0].regions[0, 2:].tolist()),
         )
         with open_study(draft, study, storage) as running:
             what = (draft, chosen, samples, views, searcher.expected_points)
             fitness = cache(lambda: make_fitness(*what, workers, progress, running.store))
             running.search(searcher, fitness, time_limit, progress)
+            _probe_winner(running, chosen)
             unexplained = running.record.finished and not running.record.contributions
             if unexplained and (lost := contributions(running.record, fitness)):
                 learned = whitenings(running.record, chosen, samples, views, workers, progress)
@@ -157,7 +170,8 @@ def tune(
             views.clear()
             if on_tuned:
                 on_tuned(running.record)
-            if evaluate and running.record.held_out is None:
+            held_out = running.record.held_out
+            if evaluate and (held_out is None or held_out.test_groups is None):
                 _measure(running, loaded, chosen, found, workers, progress)
             return running.record
 
@@ -168,7 +182,10 @@ def repeat(
     """`tune` with that many draws of the tuning set: seeds `seed`, `seed + 1` and so on."""
     first, name = checked_seed(options.pop("seed", 0)), options.pop("study", None)
     seeds = range(first, first + whole_number("repeats", repeats, 1))
-    dataset = Reused(dataset)
+    reading = {
+        key: options.get(key) for key in ("data", "split_seed", "pattern", "subfolder_groups")
+    }
+    dataset = DataSource(dataset, labels, **reading)
     return [
         tune(dataset, labels, seed=seed, study=name and f"{name}-seed{seed}", **options)
         for seed in seeds
@@ -195,12 +212,11 @@ def _fingerprint(
     return parts
 
 
-def _reference(record: StudyRecord, descriptor: Descriptor, dataset: Dataset) -> Candidate:
-    space = record.space
-    if descriptor.reference:
-        descriptor = find_descriptor(descriptor.reference)
-        space = descriptor.space
-    return untuned_candidate(descriptor, space, dataset)
+def _probe_winner(running: OpenStudy, descriptor: Descriptor) -> None:
+    """Records what a user's descriptor computes with the parameters that will be applied."""
+    probes, params = running.record.probes, running.record.params
+    if probes and params is not None and all(each.params != params for each in probes):
+        running.update(probes=(*probes, probe(descriptor, params, probes[0].side)))
 
 
 def _measure(
@@ -214,7 +230,14 @@ def _measure(
     record = replace(running.record, test_digest=found.digest)
     refuse_tuning_images(dataset, found, [record], workers)
     tuned = Candidate(whitened(descriptor, record.whitening), record.params or {}, "tuned")
-    candidates = [tuned, _reference(record, descriptor, dataset)]
-    ours, theirs = evaluate_candidates(dataset, candidates, workers, progress)
-    held_out = replace(ours.evaluation, notes=record.data.notes)
-    running.update(held_out=held_out, comparison=paired(ours, theirs), test_digest=found.digest)
+    candidates = [tuned, untuned_candidate(descriptor, record.space, dataset)]
+    if descriptor.baseline:
+        extended = find_descriptor(descriptor.baseline)
+        candidates.append(untuned_candidate(extended, extended.space, dataset))
+    ours, untuned, *baseline = evaluate_candidates(dataset, candidates, workers, progress)
+    running.update(
+        held_out=replace(ours.evaluation, notes=record.data.notes + ours.evaluation.notes),
+        comparison=paired(ours, untuned),
+        baseline=paired(ours, baseline[0]) if baseline else None,
+        test_digest=found.digest,
+    )

@@ -9,6 +9,7 @@ from tuner.cli.options import (
     jobs_option,
     json_option,
     parameter_options,
+    pattern_option,
     plugin_option,
     stacked,
     storage_option,
@@ -56,6 +57,7 @@ def features(as_json: bool, output: str, **options: Any) -> None:
     help="The labelled images to match against. Default: the study's training images.",
 )  # fmt: skip
 @click.option("--data", metavar="PATH", help="Where a named dataset lies.")
+@pattern_option
 @plugin_option
 @jobs_option
 @json_option

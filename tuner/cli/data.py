@@ -72,6 +72,8 @@ def check(
     name: str | None,
     dataset: str | None,
     data: str | None,
+    pattern: str | None,
+    subfolder_groups: bool | None,
     split_seed: int,
     per_class: int,
     jobs: int | None,
@@ -92,7 +94,13 @@ def check(
     workers = Workers(jobs)
     with progress_display() as progress:
         found = load_dataset(
-            wanted, data, split_seed=split_seed, workers=workers, progress=progress
+            wanted,
+            data,
+            split_seed=split_seed,
+            pattern=pattern,
+            subfolder_groups=subfolder_groups is not False,
+            workers=workers,
+            progress=progress,
         )
         if found.facts is None:
             sources = (sample.source for sample in found.samples)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from tuner.cli import parsing
+from tuner.files import guarding_inputs
 from tuner.report.formats import FORMATS, choose_format
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -25,6 +26,7 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 def _check_output(ctx: click.Context, option: click.Parameter, output: str | None) -> str | None:
     """Refuses an unusable pair of options before the work that they would waste."""
     choose_format(ctx.params.get("format"), output)
+    ctx.with_resource(guarding_inputs(output))
     return output
 
 
@@ -82,6 +84,13 @@ data_option = click.option(
     metavar="PATH",
     help="Where a named dataset lies. Default: under $TUNER_DATA or the user's data folder.",
 )
+pattern_option = click.option(
+    "--pattern",
+    metavar="TEXT",
+    help="Read {label}, {group}, {condition} or {split} from a folder's file names, as in "
+    "'{label}_{group}_*'.",
+)
+
 dataset_options = stacked(
     click.option(
         "--dataset",
@@ -89,6 +98,12 @@ dataset_options = stacked(
         help="A name from `tuner data list`, a folder of class folders, or a manifest.",
     ),
     data_option,
+    pattern_option,
+    click.option(
+        "--subfolder-groups/--no-subfolder-groups",
+        default=None,
+        help="Whether each CLASS/NAME/ folder is a group, such as a specimen. Default: yes.",
+    ),
     click.option(
         "--split-seed",
         type=click.IntRange(min=0),

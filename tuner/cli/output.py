@@ -36,6 +36,13 @@ def print_text(text: str, stderr: bool = False) -> None:
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, err=stderr)
 
 
+def print_export(text: str) -> None:
+    """Prints a file's content as UTF-8, whatever the console's encoding, as --output writes it."""
+    for meter in _meters:
+        meter.clear()
+    click.echo(text.encode(errors="backslashreplace"), nl=False)
+
+
 def print_json(data: object) -> None:
     print_text(json_text(data))
 
@@ -65,7 +72,7 @@ def emit(
     if as_json:
         print_text(render(tables, "json", data=data))
     elif format and output is None:
-        print_text(render(tables, format, data=data))
+        print_export(render(tables, format, data=data))
     else:
         print_tables(tables)
     # Last, so that a file that cannot be written does not cost the result.

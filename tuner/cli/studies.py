@@ -3,7 +3,7 @@
 import click
 
 from tuner.cli.options import json_option, storage_option, table_options
-from tuner.cli.output import emit, print_text, print_written
+from tuner.cli.output import emit, print_export, print_text, print_written
 
 
 @click.command("list")
@@ -63,7 +63,7 @@ def export(
         studies.export(names, storage=storage, format=format, output=output)
         print_written(output)
     if as_json or output is None:
-        print_text(
+        print_export(
             studies.export(names, storage=storage, format="json" if as_json else format) or ""
         )
 

@@ -44,6 +44,10 @@ space_options = stacked(
     click.option("--across-conditions", is_flag=True, help=_ACROSS),
 )  # fmt: skip
 study_options = stacked(
+    click.option(
+        "--across-groups/--no-across-groups", default=None,
+        help="Match a tuning image only outside its group. Default: unless the dataset is named.",
+    ),
     click.option("--seed", type=int, metavar="N", help="Draws the tuning set. Default: 0."),
     click.option("--search-seed", type=int, metavar="N", help="Seeds the search. Default: --seed."),
     click.option(
@@ -167,7 +171,7 @@ def auto(**options: Any) -> None:
     """Find the most accurate descriptor, with no settings.
 
     It chooses and weights the wide descriptor's blocks on the training images, then gives their
-    held-out accuracy beside ECLMP's.
+    held-out accuracy beside that of the same blocks untuned, and of ECLMP.
 
     Example: tuner auto --dataset ~/my-textures
     """

@@ -1,17 +1,19 @@
 """From `--dataset` and `--data` to a dataset."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 from tuner.datasets.demo import load_demo
 from tuner.datasets.folders import read_folder
+from tuner.datasets.images import FileImage, images_under
 from tuner.datasets.kth import load_kth
 from tuner.datasets.labelled import Entry, assemble
-from tuner.datasets.listing import absolute, exists, is_image_name, portable
+from tuner.datasets.listing import absolute, exists, is_folder, is_image_name, portable
 from tuner.datasets.manifest import read_manifest
-from tuner.datasets.model import Dataset
+from tuner.datasets.model import Dataset, FolderOptions
 from tuner.datasets.named import NAMED, data_folder, how_to_obtain, named_like, places
 from tuner.datasets.outex import load_outex
 from tuner.datasets.points import load_points
@@ -19,6 +21,7 @@ from tuner.datasets.rawfoot import load_rawfoot
 from tuner.datasets.usptex import load_usptex
 from tuner.datasets.wording import NAMED_HINT
 from tuner.errors import DataError, unknown
+from tuner.files import FilePath
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 
@@ -34,21 +37,26 @@ def load_dataset(
     data: str | PathLike[str] | None = None,
     *,
     split_seed: int = 0,
+    pattern: str | None = None,
+    subfolder_groups: bool = True,
     workers: Workers | None = None,
     progress: Progress = silent,
 ) -> Dataset:
     """A named dataset found in `data`, or the folder of class folders or manifest at a path."""
     name, root = locate(dataset, data)
+    if name in NAMED and pattern is not None:
+        raise DataError(f"--pattern is for a folder of your own; {name} has its own layout.")
     if name == "demo":
         return load_demo()
     if root is None:
-        own, entries, notes = read_entries(Path(name))
-        if Path(name).is_dir() and (known := named_like(own)):
+        options = FolderOptions(pattern, subfolder_groups)
+        own, entries, notes, folder = read_entries(Path(name), options)
+        if folder and pattern is None and (known := named_like(own)):
             notes.append(
                 f"This was read as a folder of class folders. For the protocol of "
                 f"{NAMED[known].title}, give --dataset {known} and the folder as --data."
             )
-        return assemble(own, entries, notes, split_seed, workers, progress)
+        return assemble(own, entries, notes, split_seed, workers, progress, folder)
     loaders: dict[str, Callable[[Path], Dataset | None]] = {
         "rawfoot": load_rawfoot,
         "kth-tips2b": load_kth,
@@ -65,16 +73,42 @@ def load_dataset(
     )
 
 
-def read_entries(path: Path, *, needs_test: bool = True) -> tuple[str, list[Entry], list[str]]:
-    """A folder's or manifest's own name, its labelled images, and notes. No image is opened."""
+def read_entries(
+    path: Path, options: FolderOptions, *, needs_test: bool = True
+) -> tuple[str, list[Entry], list[str], FolderOptions | None]:
+    """A folder's or manifest's own name, its labelled images, notes, and how a folder was read.
+
+    No image is opened.
+    """
     if path.is_dir():
-        return portable(path.name), *read_folder(path, needs_test=needs_test)
+        return portable(path.name), *read_folder(path, options, needs_test=needs_test)
+    if options.pattern is not None:
+        raise DataError(f"--pattern is for a folder, and {path} is a file.")
     if is_image_name(path.name) or path.suffix.lower() in _ARCHIVES:
         raise DataError(
             f"{path} is an image or an archive; give a folder of class folders or a manifest. "
             + NAMED_HINT
         )
-    return portable(path.stem), *read_manifest(path)
+    return portable(path.stem), *read_manifest(path), None
+
+
+def dataset_files(dataset: str, data: str | None, near: Path) -> Iterator[FilePath]:
+    """The files of a dataset that `locate` found, as far as it can still be read.
+
+    A folder is listed only if it holds `near`. Tables are noted as inputs when they are read.
+    """
+    root = Path(data or dataset)
+    if dataset == "demo" or (is_folder(root) and not near.resolve().is_relative_to(root.resolve())):
+        return
+    yield root
+    with suppress(DataError):
+        if data is not None:
+            sources = {sample.source for sample in load_dataset(dataset, data).samples}
+        elif is_folder(root):
+            sources = {*images_under(root)}
+        else:
+            sources = {entry.source for entry in read_manifest(root)[0]}
+        yield from (source.path for source in sources if isinstance(source, FileImage))
 
 
 def locate(

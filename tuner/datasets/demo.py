@@ -41,4 +41,4 @@ def load_demo() -> Dataset:
         trains.append(specimen % 2 == 0)
     tasks = (Task("across conditions", standard_splits(samples, trains)),)
     notes = ("The demo's images are synthetic; its figures say nothing about real textures.",)
-    return Dataset("demo", tuple(samples), tasks, synthetic=True, notes=notes)
+    return Dataset("demo", tuple(samples), tasks, synthetic=True, notes=notes, rendered=True)

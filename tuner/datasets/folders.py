@@ -1,12 +1,15 @@
-"""A folder of class folders, with or without train/ and test/ above them."""
+"""A user's folder of images, whose sub-folders or file names give the classes and the split."""
 
 import re
+from os.path import commonprefix
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
 from tuner.datasets.labelled import Entry
 from tuner.datasets.listing import entries, exists, files_under, is_folder, is_image_name, portable
-from tuner.datasets.wording import NAMED_HINT, findings
+from tuner.datasets.model import FolderOptions
+from tuner.datasets.patterns import NamePattern
+from tuner.datasets.wording import NAMED_HINT, findings, some
 from tuner.errors import DataError
 
 _SIDES = {"train", "test"}
@@ -14,8 +17,15 @@ _SIDE_WORD = re.compile("train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?")
 _DOCUMENTS = (".txt", ".md", ".rst", ".pdf", ".html", ".csv", ".tsv", ".xlsx", ".json", ".xml")
 
 
-def read_folder(folder: Path, *, needs_test: bool = True) -> tuple[list[Entry], list[str]]:
-    """The labelled images, and notes on anything else that may have been meant as one."""
+def read_folder(
+    folder: Path, options: FolderOptions, *, needs_test: bool = True
+) -> tuple[list[Entry], list[str], FolderOptions]:
+    """The labelled images, notes on whatever else may have been meant as one, and the options.
+
+    In those options, `subfolder_groups` says whether there were any such groups.
+    """
+    pattern = None if options.pattern is None else NamePattern(options.pattern)
+    named = pattern.fields if pattern else []
     images, others = [], []
     for name, path in files_under(folder):
         # A broken link may have stood for a whole class, so it is reported as a missing image.
@@ -24,16 +34,26 @@ def read_folder(folder: Path, *, needs_test: bool = True) -> tuple[list[Entry], 
         elif not _is_document(name):
             others.append(name)
     tops = {image.name.split("/")[0] for image in images if "/" in image.name}
-    has_sides = _has_sides(folder, {top.lower() for top in tops}, needs_test)
-    found, unplaced = [], []
+    has_sides = "split" not in named and _has_sides(folder, {t.lower() for t in tops}, needs_test)
+    found, unplaced, unmatched = [], [], []
+    below_class = []  # for each image found, the folders between its class folder and it
     for image in images:
-        *above, _ = image.name.split("/")
-        if has_sides and len(above) > 1 and above[0].lower() in _SIDES:
-            found.append(Entry(image, label=above[1], split=above[0]))
-        elif above and not has_sides:
-            found.append(Entry(image, label=above[0]))
+        fields = pattern.read(image.name) if pattern else {}
+        if fields is None:
+            unmatched.append(image.name)
+            continue
+        above = image.name.split("/")[:-1]
+        if has_sides and above and above[0].lower() in _SIDES:
+            fields["split"] = above.pop(0)
+        if above:
+            fields.setdefault("label", above.pop(0))
+        if "label" in fields and (not has_sides or "split" in fields):
+            found.append(Entry(image, **fields))
+            below_class.append(above)
         else:
             unplaced.append(image.name)
+    if pattern and unmatched and len(unmatched) == len(images):
+        raise DataError(f"No image in {folder} matches '{pattern.text}': {some(unmatched, 3)}.")
     if not found:
         raise DataError(
             f"{folder} has no class folders with images. Put each class's images in a folder of "
@@ -42,10 +62,24 @@ def read_folder(folder: Path, *, needs_test: bool = True) -> tuple[list[Entry], 
     subfolders = (portable(entry.name) for entry in entries(folder) if is_folder(entry))
     left_out = {
         "Images outside the class folders were left out": unplaced,
+        "Images that do not match the pattern were left out": unmatched,
         "Files without an image's extension were left out": others,
         "Folders without images were left out": [name for name in subfolders if name not in tops],
     }
-    return found, findings(left_out)
+    wanted = options.subfolder_groups and not {"label", "group"}.intersection(named)
+    groups = _subfolder_groups(below_class) if wanted else []
+    if any(groups):
+        found = [
+            entry._replace(group=group or entry.source.name)
+            for entry, group in zip(found, groups, strict=True)
+        ]
+    return found, findings(left_out), options._replace(subfolder_groups=any(groups))
+
+
+def _subfolder_groups(folders: list[list[str]]) -> list[str]:
+    """Each image's first sub-folder, passing over any that all share, as in CLASS/images/."""
+    shared = len(commonprefix(folders))  # noqa: RUF071 (these are lists of names)
+    return [own[shared] if len(own) > shared else "" for own in folders]
 
 
 def _is_document(name: str) -> bool:

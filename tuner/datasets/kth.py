@@ -6,11 +6,11 @@ from pathlib import Path
 from tuner.datasets.model import Dataset, Sample, Task
 from tuner.datasets.numbered import loose_files, match_files, refuse_gaps
 from tuner.datasets.splits import condition_splits, sides
-from tuner.datasets.wording import partial_copy
+from tuner.datasets.wording import partial_copy, same_specimens
 
 _LIGHTS = {"1": "frontal", "2": "top", "3": "side"}
 _SCALES, _TRAINING_SCALES = "23456", "346"
-_SPECIMENS = 11 * 4
+_SPECIMENS, _IMAGES = 11 * 4, 4752
 
 
 def load_kth(folder: Path) -> Dataset | None:
@@ -30,9 +30,15 @@ def load_kth(folder: Path) -> Dataset | None:
         Task(f"experiment {number}", condition_splits(train, test, [(a, b), (b, a)]))
         for number, (a, b) in enumerate(combinations(_LIGHTS.values(), 2), 1)
     )
-    notes = partial_copy("KTH-TIPS2-b", len(specimens), _SPECIMENS, "specimens")
+    partial = partial_copy("KTH-TIPS2-b", len(specimens), _SPECIMENS, "specimens")
+    notes = (
+        *partial,
+        f"The ECLMP paper's protocol uses {len(samples):,} of KTH-TIPS2-b's {_IMAGES:,} images: "
+        "the frontal pose, at five scales and under three lights.",
+        same_specimens("at other scales and under other lights"),
+    )
     return Dataset(
-        "kth-tips2b", samples, tasks, paper="kth-tips2b", notes=notes, complete=not notes
+        "kth-tips2b", samples, tasks, paper="kth-tips2b", notes=notes, complete=not partial
     )
 
 

@@ -1,20 +1,26 @@
 """The rules that folders, manifests and arrays share, from labelled images to a dataset."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from tuner.datasets.inspection import identical_images, inspect_images
-from tuner.datasets.model import Dataset, Sample, Source, Split, Task
-from tuner.datasets.splits import standard_splits, training_groups
+from tuner.datasets.inspection import copy_sets, copy_wording, inspect_with_copies
+from tuner.datasets.model import Dataset, FolderOptions, Sample, Source, Split, Task
+from tuner.datasets.splits import connected, standard_splits, training_groups
 from tuner.datasets.survey import image_faults
 from tuner.datasets.wording import bullets, findings, some
 from tuner.errors import DataError
 from tuner.parallel import Workers
-from tuner.progress import Progress
+from tuner.progress import Progress, silent
 
 MAX_CONDITIONS = 300  # the splits grow as their square
+_SUBFOLDER_HINT = (
+    "The groups are the class folders' sub-folders; if those are not specimens, add "
+    "--no-subfolder-groups."
+)
 
 
 class Entry(NamedTuple):
@@ -30,12 +36,15 @@ class Entry(NamedTuple):
 def assemble(
     name: str,
     entries: Sequence[Entry],
-    notes: Iterable[str],
+    notes: Sequence[str],
     split_seed: int,
     workers: Workers | None,
     progress: Progress,
+    folder: FolderOptions | None = None,
 ) -> Dataset:
-    """Looks at every image once. Their faults wait for the survey, which lists them together."""
+    """Reads every image once. Unreadable ones are reported later, together, by `survey`."""
+    rebuild = partial(assemble, name, entries, notes, split_seed, None, silent, folder)
+    subfolder_groups = folder is not None and folder.subfolder_groups
     if not entries:
         raise DataError(f"The dataset '{name}' has no images.")
     conditions = {entry.condition for entry in entries}
@@ -47,19 +56,21 @@ def assemble(
         Sample(e.source, e.label, e.group or e.source.name, e.condition if varied else None)
         for e in entries
     )
-    facts = inspect_images((entry.source for entry in entries), workers, progress, by_pixels=True)
+    facts = inspect_with_copies([entry.source for entry in entries], workers, progress)
     by_name = {sample.source.name: sample for sample in samples}
-    copies = [[by_name[name] for name in names] for names in identical_images(facts)]
+    copies = [[by_name[name] for name in names] for names in copy_sets(facts)]
+    samples = _joining_copies(samples, copies)
     if entries[0].split:
         trains = [entry.split.lower() == "train" for entry in entries]
     else:
         members = [(sample.group, sample.label) for sample in samples]
         groups = training_groups(members, ([s.group for s in c] for c in copies), split_seed)
         trains = [sample.group in groups for sample in samples]
-        notes = (*notes, *_note("Identical images were kept on one side of the split", copies))
+        kept = f"{copy_wording(facts)} were kept on one side of the split"
+        notes = (*notes, *_note(kept, copies))
     splits = standard_splits(samples, trains)
     if not splits:
-        faults = [*image_faults(samples, facts, 1), _no_split(samples, trains)]
+        faults = [*image_faults(samples, facts, 1), _no_split(samples, trains, subfolder_groups)]
         raise DataError(bullets(heading, faults))
     mixed = [found for found in copies if len({sample.label for sample in found}) > 1]
     return Dataset(
@@ -69,18 +80,22 @@ def assemble(
         synthetic=any(fact.synthetic for fact in facts.values()),
         notes=(
             *notes,
-            *_note("Identical images have different labels", mixed),
+            *_note(f"{copy_wording(facts)} have different labels", mixed),
+            *_kept_together(samples, trains, subfolder_groups),
             *split_notes(samples, trains),
             *(_condition_notes(entries, samples, splits) if varied else ()),
         ),
         drawn_split=not entries[0].split,
+        user_groups=True,
+        folder=folder,
+        rebuild=rebuild,
         facts=facts,
     )
 
 
 def entry_faults(entries: Sequence[Entry]) -> list[str]:
     faults = []
-    for field in ("label", "split", "condition"):
+    for field in ("label", "split", "condition", "group"):
         blank = [entry.source.name for entry in entries if not getattr(entry, field)]
         if blank and (field == "label" or len(blank) < len(entries)):
             faults.append(f"No {field} is given for {some(blank)}.")
@@ -106,14 +121,40 @@ def _condition_faults(entries: Sequence[Entry], n_conditions: int) -> list[str]:
     return faults
 
 
-def _no_split(samples: Sequence[Sample], trains: Sequence[bool]) -> str:
+def _joining_copies(
+    samples: Sequence[Sample], copies: Sequence[Sequence[Sample]]
+) -> tuple[Sample, ...]:
+    """The samples, with the groups that hold copies of one image marked as one surface."""
+    joined = connected([sample.group for sample in found] for found in copies)
+    first = {group: groups[0] for groups in joined for group in groups}
+    return tuple(
+        replace(s, joined_group=first[s.group]) if s.group in first else s for s in samples
+    )
+
+
+def _kept_together(
+    samples: Sequence[Sample], trains: Sequence[bool], subfolder_groups: bool
+) -> list[str]:
+    """The note on the groups of several images that lie on one side of the split."""
+    sides = defaultdict(list)
+    for sample, training in zip(samples, trains, strict=True):
+        sides[sample.group].append(training)
+    whole = sorted(group for group, own in sides.items() if len(own) > 1 and len(set(own)) == 1)
+    if not whole:
+        return []
+    note = f"Groups kept together on one side of the split ({len(whole):,}): {some(whole, 3)}."
+    return [f"{note} {_SUBFOLDER_HINT}" if subfolder_groups else note]
+
+
+def _no_split(samples: Sequence[Sample], trains: Sequence[bool], subfolder_groups: bool) -> str:
     if not any(trains):
         return "No image is marked 'train'."
     classes = some(sorted({sample.label for sample in samples}))
-    return (
+    fault = (
         f"No image is left for testing among the classes {classes}. Give each class several "
-        "images that are neither identical nor in one group, or mark some as 'test' in a manifest."
+        "images that are neither copies nor in one group, or mark some as 'test' in a manifest."
     )
+    return f"{fault} {_SUBFOLDER_HINT}" if subfolder_groups else fault
 
 
 def _note(text: str, copies: Sequence[Sequence[Sample]]) -> list[str]:
@@ -162,9 +203,6 @@ def _condition_notes(
             },
             "Classes with no training image under a condition, so never right in its splits": {
                 f"{label} ({condition})" for label, condition in set(pairs) - trained
-            },
-            "Images with no group, whose surface may lie on both sides of the split": {
-                entry.source.name for entry in entries if not (entry.group or entry.split)
             },
         }
     )

@@ -26,6 +26,12 @@ def read_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
     table = read_table(manifest, ("path", "label"), tuple(_OPTIONAL))
     if blank := [str(line) for line, row in table.rows.items() if not row["path"]]:
         raise DataError(f"{manifest} has no path on line {some(blank)}.")
+    ungrouped = [str(line) for line, row in table.rows.items() if not row["group"]]
+    if 0 < len(ungrouped) < len(table.rows):
+        raise DataError(
+            f"{manifest} has no group on line {some(ungrouped)}. Fill in every row, so that no "
+            "image is parted from its specimen; an image on its own needs a group of its own."
+        )
     rows = list(table.rows.values())
     paths = [_on_disk(manifest.parent, row.pop("path")) for row in rows]
     named = sorted(

@@ -1,6 +1,6 @@
 """What a dataset is: samples, and tasks made of (train, test) splits of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -32,6 +32,12 @@ class Sample:
     group: str  # shared by the samples that show the same piece of surface
     condition: str | None = None  # such as the light
     region: Region | None = None  # None: the whole image
+    joined_group: str | None = None  # where copies join several groups: the first of those
+
+    @property
+    def surface(self) -> str:
+        """What it shares with every sample that is not independent of it."""
+        return self.joined_group or self.group
 
     @property
     def name(self) -> str:
@@ -64,6 +70,20 @@ class ImageFacts(NamedTuple):
     digest: bytes = b""
     synthetic: bool = False
     fault: str | None = None
+    sketch: bytes = b""  # by which its copies are found
+    original: bytes | None = None  # if it has inexact copies: the digest of the first of them
+
+    @property
+    def content(self) -> bytes:
+        """The same for an image and all of its copies."""
+        return self.original or self.digest
+
+
+class FolderOptions(NamedTuple):
+    """How a user's folder of images is read."""
+
+    pattern: str | None = None  # finds labels, groups and so on in the file names
+    subfolder_groups: bool = True  # whether CLASS/NAME/IMAGE puts the image in the group NAME
 
 
 @dataclass(frozen=True)
@@ -77,6 +97,11 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
     complete: bool = True  # False for part of a named set: its figures are not the paper's
     drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
+    user_groups: bool = False  # whether the groups are a user's, not a published protocol's
+    folder: FolderOptions | None = None  # how it was read, if it is a user's folder
+    rendered: bool = False  # made from a fixed recipe, whose last bits vary with the processor
+    # Makes the dataset again from the same images, for when their pixels have been edited.
+    rebuild: "Callable[[], Dataset] | None" = field(default=None, compare=False, repr=False)
     # By source name, where loading had to look at every image anyway.
     facts: Mapping[str, ImageFacts] | None = field(default=None, compare=False, repr=False)
     # Elsewhere, what the surveys so far have found, so that none checks an image again.

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
-from tuner.datasets.listing import entries, is_file
+from tuner.datasets.listing import entries, is_file, is_folder, is_image_name
 from tuner.datasets.model import Dataset, Sample, Split, Task
-from tuner.datasets.wording import some
+from tuner.datasets.wording import same_specimens, some
 from tuner.errors import DataError
+from tuner.files import note_inputs
 
 _SEARCH_DEPTH = 3
 
@@ -47,6 +48,10 @@ def load_outex(folder: Path) -> Dataset | None:
         )
         for name, (train, test) in lists.items()
     )
+    files = entries(suite / "images") if is_folder(suite / "images") else []
+    if (held := sum(is_image_name(file.name) for file in files)) > len(samples):
+        notes.append(f"These problems use {len(samples):,} of the suite's {held:,} images.")
+    notes.append(same_specimens("a class is one surface"))
     return Dataset("outex", samples, tasks, notes=tuple(notes))
 
 
@@ -81,6 +86,7 @@ def _read_problem(
 
 def _read_list(path: Path, notes: list[str]) -> list[tuple[str, str]]:
     """The first two words of each line after the count."""
+    note_inputs([path])
     try:
         lines = path.read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:

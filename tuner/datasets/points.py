@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuner.datasets.images import FileImage
-from tuner.datasets.inspection import identical_images, inspect_images
+from tuner.datasets.inspection import copy_sets, inspect_with_copies
 from tuner.datasets.labelled import split_notes
 from tuner.datasets.listing import files_under, is_image_name
 from tuner.datasets.model import Dataset, ImageFacts, Region, Sample, Task
@@ -46,7 +46,7 @@ def load_points(
     frames = _frames({point.frame for point in listed}, files, folder)
     points = sorted(point._replace(frame=frames[point.frame].name) for point in listed)
     by_name = {frame.name: frame for frame in sorted(frames.values(), key=lambda f: f.name)}
-    facts = inspect_images(by_name.values(), workers, progress, by_pixels=True)
+    facts = inspect_with_copies(list(by_name.values()), workers, progress)
     faults = image_faults((Sample(frame, "", "") for frame in by_name.values()), facts, PATCH)
     if faults := faults + _points_outside(points, facts):
         raise DataError(bullets(f"The frames in {folder} cannot be used:", faults))
@@ -57,7 +57,7 @@ def load_points(
         for point, region in zip(points, regions, strict=True)
     )
     members = [(name, "frame") for name in by_name]
-    trained = training_groups(members, identical_images(facts), split_seed, trained_per_tested=2)
+    trained = training_groups(members, copy_sets(facts), split_seed, trained_per_tested=2)
     trains = [sample.group in trained for sample in samples]
     splits = standard_splits(samples, trains)
     if not splits:

@@ -15,7 +15,7 @@ from tuner.datasets.model import Dataset, Region, Sample, Task
 from tuner.datasets.numbered import Key, loose_files, match_files
 from tuner.datasets.splits import condition_splits, sides
 from tuner.datasets.unpacking import check_archive_size
-from tuner.datasets.wording import partial_copy, some
+from tuner.datasets.wording import partial_copy, same_specimens, some
 from tuner.errors import DataError
 
 CLASSES, SIDE = 68, 800
@@ -77,6 +77,7 @@ def load_rawfoot(place: Path) -> Dataset | None:
     else:
         notes += partial_copy("RawFooT", len(labels), CLASSES, "classes")
         notes += partial_copy("RawFooT", height * width, SIDE**2, "pixels an image")
+        notes.append(same_specimens("a class's tiles are cut from one view of it"))
     if missing_tasks:
         notes.append(f"This copy lacks {gaps}, so it cannot run: {'; '.join(missing_tasks)}.")
     return Dataset(

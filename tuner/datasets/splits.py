@@ -47,7 +47,7 @@ def training_groups(
 
     for group in shuffled(classes, "split", seed):
         place([group])
-    for groups in _connected(linked):
+    for groups in connected(linked):
         if len({trains[group] for group in groups}) == 2:
             for group in groups:
                 count(group, -1)
@@ -55,9 +55,9 @@ def training_groups(
     return {group for group, training in trains.items() if training}
 
 
-def _connected(linked: Iterable[Sequence[str]]) -> list[list[str]]:
+def connected(linked: Iterable[Sequence[Item]]) -> list[list[Item]]:
     """Joins the lists that share a name."""
-    home: dict[str, list[str]] = {}
+    home: dict[Item, list[Item]] = {}
     for names in linked:
         parts = {id(part): part for part in (home.setdefault(name, [name]) for name in names)}
         largest, *others = sorted(parts.values(), key=len, reverse=True)

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from tuner.datasets.inspection import identical_images, inspect_images
+from tuner.datasets.inspection import copy_sets, copy_wording, inspect_images
 from tuner.datasets.model import Dataset, ImageFacts, Sample
 from tuner.datasets.tuning_set import class_faults
 from tuner.datasets.wording import bullets, some
@@ -85,8 +85,8 @@ def _fault(sample: Sample, fact: ImageFacts, min_side: int) -> str | None:
 
 
 def _leaks(dataset: Dataset, facts: Mapping[str, ImageFacts]) -> tuple[str, ...]:
-    """The note on test samples whose very pixels are also among their split's training samples."""
-    repeated = {name for names in identical_images(facts) for name in names}
+    """The note on test samples that have a copy among their split's training samples."""
+    repeated = {name for names in copy_sets(facts) for name in names}
     if not repeated:
         return ()
 
@@ -95,7 +95,7 @@ def _leaks(dataset: Dataset, facts: Mapping[str, ImageFacts]) -> tuple[str, ...]
         names = defaultdict(list)
         for sample in (dataset.samples[index] for index in side):
             if sample.source.name in repeated:
-                names[facts[sample.source.name].digest, sample.region].append(sample.name)
+                names[facts[sample.source.name].content, sample.region].append(sample.name)
         return dict[object, list[str]](names.items())
 
     twins: dict[str, str] = {}
@@ -105,7 +105,8 @@ def _leaks(dataset: Dataset, facts: Mapping[str, ImageFacts]) -> tuple[str, ...]
     if not twins:
         return ()
     pairs = some(f"{twin} = {name}" for name, twin in twins.items())
-    return (f"Identical images lie on both sides of the split, which flatters accuracy: {pairs}.",)
+    copies = copy_wording(facts)
+    return (f"{copies} lie on both sides of the split, which flatters accuracy: {pairs}.",)
 
 
 def layout_digests(dataset: Dataset) -> dict[str, str]:
@@ -120,6 +121,14 @@ def layout_digests(dataset: Dataset) -> dict[str, str]:
         "groups": [sample.group for sample in samples],
     }
     return {key: _digest(json.dumps(part).encode()) for key, part in parts.items()}
+
+
+def training_digest(samples: Sequence[Sample], facts: Mapping[str, ImageFacts]) -> str | None:
+    """Of the samples' names, labels and pixels. None if some of their images are unread."""
+    if not all(sample.source.name in facts for sample in samples):
+        return None
+    parts = [(s.name, s.label, facts[s.source.name].digest.hex()) for s in samples]
+    return _digest(json.dumps(parts).encode())
 
 
 def _digest(data: bytes) -> str:

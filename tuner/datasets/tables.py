@@ -8,14 +8,15 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tuner.errors import DataError
-from tuner.files import decode_text
+from tuner.files import decode_text, note_inputs
 
 MAX_TABLE_BYTES = 200_000_000  # also of a workbook once unzipped
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _HEADER_WITHIN = 50  # rows
+_MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 Rows = Iterator[tuple[int, list[str]]]  # line number, cells
 
@@ -44,6 +45,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         raise NoHeaderError(f"{path} has no header row with the columns {', '.join(required)}.")
     if len(headed) > 1:
         raise DataError(f"Several sheets of {path} have those columns; keep the one to use.")
+    note_inputs([path])
     header, rows = headed[0]
     columns = (*required, *optional)
     if twice := [name for name in columns if header.count(name) > 1]:
@@ -121,12 +123,28 @@ def _sheets(path: Path, data: bytes) -> list[Rows]:
         for sheet in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some programs record wrong ones, which would hide rows
             sheets.append([[_cell_text(value) for value in row] for row in sheet.values])
+            _fill_merged_cells(sheet, sheets[-1])
     except DataError:
         raise
     except Exception as error:  # zip, XML and openpyxl each have errors of their own
         raise NoHeaderError(f"{path} is not a readable xlsx workbook ({error}).") from error
     # A sheet has no separators to mistake, so its header is padded over any remarks beside it.
     return [enumerate(_padded(rows), 1) for rows in sheets]
+
+
+def _fill_merged_cells(sheet: Any, rows: list[list[str]]) -> None:
+    """A merged cell's value is stored in its first row only, and is meant for all of them."""
+    from openpyxl.utils import range_boundaries
+
+    # openpyxl lists the merged ranges only if it first makes an object of every cell in them.
+    with sheet._get_source() as xml:
+        ranges = _MERGED_RANGE.findall(xml.read())
+    for text in ranges:
+        column, top, _, bottom = range_boundaries(text.decode())
+        if top <= len(rows) and column <= len(rows[top - 1]):
+            for row in filter(any, rows[top:bottom]):
+                row += [""] * (column - len(row))
+                row[column - 1] = rows[top - 1][column - 1]
 
 
 def _padded(rows: list[list[str]]) -> Iterator[list[str]]:

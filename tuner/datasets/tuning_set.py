@@ -1,7 +1,7 @@
 """Draws the images that a search may see."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 
 from tuner.datasets.model import Dataset
 from tuner.datasets.splits import shuffled
@@ -11,8 +11,12 @@ from tuner.errors import DataError
 
 def training_samples(dataset: Dataset) -> tuple[int, ...]:
     """Those that some split trains on and no split tests."""
-    trained = set[int]().union(*{id(split.train): split.train for split in dataset.splits}.values())
-    return tuple(sorted(trained.difference(tested_samples(dataset))))
+    return tuple(sorted(set(trained_samples(dataset)).difference(tested_samples(dataset))))
+
+
+def trained_samples(dataset: Dataset) -> tuple[int, ...]:
+    sides = {id(split.train): split.train for split in dataset.splits}
+    return tuple(sorted(set[int]().union(*sides.values())))
 
 
 def tested_samples(dataset: Dataset) -> tuple[int, ...]:
@@ -25,22 +29,32 @@ def drawing_order(dataset: Dataset, seed: int) -> list[int]:
     order = shuffled(training_samples(dataset), "tuning set", seed)
     if (facts := dataset.facts) is None:
         return list(order)
-    content = [(facts[sample.source.name].digest, sample.region) for sample in dataset.samples]
+    content = [(facts[sample.source.name].content, sample.region) for sample in dataset.samples]
     tested = {content[index] for index in tested_samples(dataset) if content[index][0]}
     return [index for index in order if content[index] not in tested]
 
 
-def draw_tuning_set(dataset: Dataset, per_class: int, seed: int) -> tuple[int, ...]:
-    """`per_class` training samples of each class, ascending."""
+def draw_tuning_set(
+    dataset: Dataset, per_class: int, seed: int, across_groups: bool = False
+) -> tuple[int, ...]:
+    """`per_class` training samples of each class, ascending.
+
+    With `across_groups`, a class's samples come from at least two groups if it has two, so that
+    each has a match outside its own group.
+    """
     if faults := class_faults(dataset, per_class):
         raise DataError("\n".join(faults))
-    taken: Counter[str] = Counter()
-    drawn = []
+    classes = defaultdict(list)
     for index in drawing_order(dataset, seed):
-        label = dataset.samples[index].label
-        if taken[label] < per_class:
-            taken[label] += 1
-            drawn.append(index)
+        classes[dataset.samples[index].label].append(index)
+    drawn = []
+    for members in classes.values():
+        taken = members[:per_class]
+        first = dataset.samples[members[0]].surface
+        other = next((i for i in members if dataset.samples[i].surface != first), None)
+        if across_groups and other is not None and other not in taken:
+            taken[-1] = other
+        drawn += taken
     return tuple(sorted(drawn))
 
 
@@ -70,7 +84,7 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
     advice = f"Give --per-class {fewest}, add" if fewest >= 2 else "Add"  # a search needs two
     reason = " With no given split, part of each class is kept for the test." * dataset.drawn_split
     if copies := len(training) - counts.total():
-        reason = f" Not counted: {copies} that are identical to test images."
+        reason = f" Not counted: {copies} that are identical to test images, or copies of them."
     return [
         f"Too few training images for {per_class} per class: {', '.join(short)}.{reason} "
         f"{advice} images or remove those classes."

@@ -6,7 +6,7 @@ from pathlib import Path
 from tuner.datasets.model import Dataset, Sample, Task
 from tuner.datasets.numbered import loose_files, match_files, refuse_gaps
 from tuner.datasets.splits import standard_splits
-from tuner.datasets.wording import partial_copy
+from tuner.datasets.wording import partial_copy, same_specimens
 from tuner.errors import DataError
 
 _IMAGES = 191 * 12
@@ -22,6 +22,7 @@ def load_usptex(folder: Path) -> Dataset | None:
     splits = standard_splits(samples, (int(number) % 2 == 1 for _, number in files))
     if not splits:
         raise DataError(f"The copy of USPtex in {folder} needs both odd and even samples.")
-    notes = partial_copy("USPtex", len(files), _IMAGES, "images")
+    partial = partial_copy("USPtex", len(files), _IMAGES, "images")
+    notes = (*partial, same_specimens("a class's images are crops of one photograph"))
     tasks = (Task("classification", splits),)
-    return Dataset("usptex", samples, tasks, paper="usptex", notes=notes, complete=not notes)
+    return Dataset("usptex", samples, tasks, paper="usptex", notes=notes, complete=not partial)

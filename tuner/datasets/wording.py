@@ -21,6 +21,14 @@ def bullets(heading: str, lines: Iterable[str]) -> str:
     return "\n  - ".join((heading, *lines))
 
 
+def same_specimens(how: str) -> str:
+    """The note for a protocol whose training and test images are not independent."""
+    return (
+        f"Training and test images show the same specimens ({how}), so this accuracy is no "
+        "estimate for new ones."
+    )
+
+
 def partial_copy(title: str, held: int, whole: int, things: str) -> tuple[str, ...]:
     """The note for a copy of a named dataset that is not the whole of it."""
     if held == whole:

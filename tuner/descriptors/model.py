@@ -61,7 +61,7 @@ class Descriptor:
     # The ECLMP paper's parameters, by the dataset that they were tuned on.
     published: Mapping[str, Params] = field(default_factory=dict)
     whole_images: bool = False  # whether a block looks outside its region
-    reference: str | None = None  # the descriptor to compare it with, if not itself untuned
+    baseline: str | None = None  # the descriptor that it extends, to be measured beside it
     # A user's own descriptor: its function, a digest that shows edits to that, and its file.
     function: Callable[..., object] | None = None
     code_digest: str | None = None

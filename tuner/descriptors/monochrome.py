@@ -63,7 +63,7 @@ def with_monochrome(descriptor: Descriptor, name: str) -> Descriptor:
         for block in descriptor.blocks
     )
     space = Space((*descriptor.space.dimensions, CONVERSION, NORMALIZATION))
-    return Descriptor(name, blocks, space, whole_images=True, reference=descriptor.name)
+    return Descriptor(name, blocks, space, whole_images=True, baseline=descriptor.name)
 
 
 def eclmp_monochrome_descriptor() -> Descriptor:

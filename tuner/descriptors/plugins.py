@@ -20,6 +20,7 @@ import numpy as np
 
 from tuner.descriptors.model import Descriptor
 from tuner.errors import TunerError
+from tuner.files import note_inputs
 
 ENTRY_POINTS = "tuner.descriptors"
 
@@ -29,6 +30,7 @@ def load_plugin(path: str | PathLike[str]) -> dict[str, Descriptor]:
     file = Path(path).expanduser().resolve()
     module = ModuleType("tuner_plugin")
     module.__file__ = str(file)
+    before = set(sys.modules)
     # Registered only while it runs, so that Dask sends its functions and not their names.
     sys.modules[module.__name__] = module
     try:
@@ -40,6 +42,10 @@ def load_plugin(path: str | PathLike[str]) -> dict[str, Descriptor]:
         ) from error
     finally:
         del sys.modules[module.__name__]
+    imported = (
+        getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - before
+    )
+    note_inputs([file, *filter(None, imported)])
     found = [value for value in vars(module).values() if isinstance(value, Descriptor)]
     if not found:
         raise TunerError(f"The plugin {path} has no function marked with @tuner.tunable(...).")

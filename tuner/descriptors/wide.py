@@ -130,4 +130,4 @@ def wide_descriptor() -> Descriptor:
     blocks = tuple(block for block, *_ in _blocks())
     weights = (Choice(str(block.record.weight), WEIGHTS) for block in blocks)
     own = (dimension for _, *dimensions in _blocks() for dimension in dimensions)
-    return Descriptor("wide", blocks, Space((*weights, *own, Q, TRANSFORM)), reference="eclmp")
+    return Descriptor("wide", blocks, Space((*weights, *own, Q, TRANSFORM)), baseline="eclmp")

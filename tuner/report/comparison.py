@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from tuner.records import Evaluation
 from tuner.report.table import Cell, Rounded, Table
-from tuner.report.wording import dataset_label, interval_notes, interval_text
+from tuner.report.wording import dataset_label, interval_notes, interval_text, is_unbalanced
 
 
 class Ranked(Struct, frozen=True):
@@ -23,7 +23,8 @@ class Ranking(Struct, frozen=True):
 
 
 def _names(evaluation: Evaluation) -> list[Cell]:
-    return [evaluation.descriptor, evaluation.origin if evaluation.params else None]
+    q = f", Q = {evaluation.params['q']}" if "q" in evaluation.params else ""
+    return [evaluation.descriptor, evaluation.origin + q if evaluation.params else None]
 
 
 def _by_task(evaluations: Sequence[Evaluation], dataset: str) -> Table:
@@ -49,7 +50,12 @@ def comparison_tables(ranking: Ranking) -> list[Table]:
         for row in ranking.rows
     ]
     notes = ["1-NN with L1. Times are for one thread, without decoding.", *ranking.notes]
-    notes += interval_notes(*evaluations)
+    notes += interval_notes(first)
+    if any(map(is_unbalanced, evaluations)):
+        columns.insert(4, "Balanced (%)")
+        for row, evaluation in zip(rows, evaluations, strict=True):
+            row.insert(4, Rounded(evaluation.balanced_accuracy))
+        notes.append(f"Always naming the majority class would score {first.majority_share:.2f} %.")
     if missing := ", ".join(first.missing_tasks):
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
     title = f"Held-out accuracy on {dataset}, {first.test_images:,} test images"

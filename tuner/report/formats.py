@@ -6,14 +6,13 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tuner.errors import TunerError, unknown
-from tuner.files import replacing
+from tuner.files import FilePath, replacing
 from tuner.report.latex import latex
 from tuner.report.table import Cell, Rounded, Table, plain, printable, shown
 
@@ -27,8 +26,6 @@ EXTENSIONS = {
 }
 FORMATS = tuple(EXTENSIONS.values())
 BINARY_FORMATS = ("xlsx", "mat")
-
-FilePath = str | PathLike[str]
 
 
 def json_text(data: object) -> str:

@@ -9,9 +9,14 @@ from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
 from tuner.report.table import shown
-from tuner.report.wording import interval_notes, tuning_score, whitening_notes
+from tuner.report.wording import (
+    balance_notes,
+    interval_notes,
+    references,
+    tuning_score,
+    whitening_notes,
+)
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
-from tuner.scoring.held_out import RESAMPLES
 from tuner.search.ga.evolution import Evolution
 from tuner.space import BETA_STEPS, Beta, Choice, Dimension, is_fixed
 
@@ -149,6 +154,8 @@ def _search(record: StudyRecord) -> Iterator[str]:
         )
         if settings.objective == "separation":
             fitness += ", and was scored against each of those conditions in turn"
+    elif settings.across_groups and settings.objective != "laplacian":
+        fitness += "; an image could match only those from another group, where its class had one"
     yield f"{fitness}."
     if record.unmatched:
         yield f"It left out {_counted(record.unmatched, 'image')} with no such match."
@@ -199,7 +206,7 @@ def _protocol(evaluation: Evaluation) -> str:
 
 
 def _held_out(record: StudyRecord) -> Iterator[str]:
-    evaluation, comparison = record.held_out, record.comparison
+    evaluation = record.held_out
     if evaluation is None:
         yield "Held-out accuracy was not measured, and the fitness is no estimate of it."
         return
@@ -214,20 +221,27 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
         f"On {_protocol(evaluation)}, a nearest-neighbour classifier with the L1 distance reached "
         f"{evaluation.accuracy:.2f} %{_between(evaluation.interval)}."
     )
-    if comparison:
+    yield from balance_notes(evaluation)
+    for comparison in references(record):
         other = comparison.reference
-        whose = "" if other.descriptor == evaluation.descriptor else f"{other.descriptor} with "
         origin = other.origin.replace("the paper's", "the published")
+        if "q" in other.params:
+            origin += f" (Q = {other.params['q']})"
         yield (
-            f"On the same images, {whose}{origin} gave {other.accuracy:.2f} %, a paired difference "
-            f"of {comparison.difference:+z.2f} points{_between(comparison.interval)}."
+            f"On the same images, {other.descriptor} with {origin} gave {other.accuracy:.2f} %, "
+            f"a paired difference of {comparison.difference:+z.2f} points"
+            f"{_between(comparison.interval)}."
         )
-    if evaluation.interval:
+    if evaluation.interval and evaluation.test_groups:
         yield (
-            f"Intervals come from {RESAMPLES:,} bootstrap resamples of the groups of test images, "
-            "and leave out the variation between tuning sets."
+            "Intervals are Clopper and Pearson's for an accuracy and Bonett and Price's for a "
+            "difference, at an effective sample size that allows for the "
+            f"{evaluation.test_groups:,} groups of test images. They leave out the variation "
+            "between tuning sets."
         )
-    yield from interval_notes(evaluation)
+    else:
+        yield from interval_notes(evaluation)
+    yield from (note for note in evaluation.notes if note not in record.data.notes)
 
 
 def _tuning(record: StudyRecord) -> Iterator[str]:

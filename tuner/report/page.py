@@ -147,9 +147,9 @@ def _headlines(record: StudyRecord) -> Iterator[tuple[str, str, str]]:
     if held_out and held_out.accuracy is not None:
         interval = held_out.interval and f"95 % interval {interval_text(held_out.interval)}"
         yield "Held-out accuracy", f"{held_out.accuracy:.2f} %", interval or ""
-    if comparison and comparison.difference is not None:
+    if held_out and comparison and comparison.difference is not None:
         points = f"{comparison.difference:+z.2f} points"
-        yield "Against the reference", points, summary.verdict(comparison)
+        yield "Against the reference", points, summary.verdict(comparison, held_out.descriptor)
     if record.analysis:
         first = record.analysis.combinations[0]
         winner = f"{first.conversion}, {first.normalization}"

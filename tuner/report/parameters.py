@@ -10,11 +10,13 @@ from typing import Any
 import msgspec
 
 from tuner.errors import TunerError
+from tuner.files import note_inputs
 from tuner.records import StudyRecord
 from tuner.report.analysis import analysis_tables
 from tuner.report.repeats import Repeats, repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import (
+    balance_notes,
     block_columns,
     column_headings,
     dataset_label,
@@ -79,6 +81,7 @@ def _notes(records: Sequence[StudyRecord]) -> list[str]:
             notes.append("Unfinished: these are the best parameters so far.")
         if record.held_out:
             notes += [*record.held_out.notes, *interval_notes(record.held_out)]
+            notes += balance_notes(record.held_out)
             if missing := ", ".join(record.held_out.missing_tasks):
                 notes.append(f"No overall accuracy, as these tasks could not be run: {missing}.")
         for note in dict.fromkeys(notes):
@@ -145,6 +148,7 @@ def _struct(record: StudyRecord) -> dict[str, Any]:
 
 def read_export(path: str | PathLike[str]) -> list[StudyRecord]:
     """The studies in a file from `tuner export --format json`, or from a study's `--json`."""
+    note_inputs([Path(path).expanduser()])
     try:
         data = json.loads(Path(path).expanduser().read_bytes())
         if isinstance(data, dict) and "study" in data:

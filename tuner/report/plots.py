@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from tuner.records import Evaluation, StudyRecord
 from tuner.report.figures import BLUE, GREEN, GREY, RED, WIDTH, plot_text
 from tuner.report.profiles import Profile, brief
-from tuner.report.wording import dataset_label
+from tuner.report.wording import dataset_label, evaluation_label, references
 from tuner.space import Choice
 
 MOST_ROWS = 30  # of named classes or splits
@@ -111,14 +111,13 @@ def profile_plot(record: StudyRecord, profiles: Sequence[Profile]) -> Figure:
 
 
 def _evaluations(record: StudyRecord) -> list[tuple[Evaluation, str, str]]:
-    """The tuned parameters' evaluation and then the reference's, with a colour and a label."""
+    """The tuned parameters' evaluation and then the references', with a colour and a label."""
     assert record.held_out is not None
-    found = [(record.held_out, BLUE, "tuned")]
-    if record.comparison:
-        other = record.comparison.reference
-        prefix = "" if other.descriptor == record.held_out.descriptor else f"{other.descriptor}, "
-        found.append((other, RED, plot_text(prefix + other.origin)))
-    return found
+    others = zip(references(record), (RED, GREEN), strict=False)
+    return [
+        (record.held_out, BLUE, "tuned"),
+        *((c.reference, colour, plot_text(evaluation_label(c.reference))) for c, colour in others),
+    ]
 
 
 def _task_rows(evaluation: Evaluation) -> dict[str, list[float]]:
@@ -138,7 +137,8 @@ def task_plot(record: StudyRecord) -> Figure:
         names.append("overall, with its 95 % interval" if tuned.interval else "overall")
     figure = titled_figure(record, "Held-out accuracy by task", 1.6 + 1.4 * _ROW * len(names))
     axes = figure.subplots()
-    for (evaluation, colour, label), shift in zip(evaluations, (-0.15, 0.15), strict=False):
+    shifts = np.linspace(-0.07, 0.07, len(evaluations)) * len(evaluations)
+    for (evaluation, colour, label), shift in zip(evaluations, shifts, strict=True):
         rows = list(_task_rows(evaluation).values())
         for row, scores in enumerate(rows):
             axes.plot(scores, [row + shift] * len(scores), "|", color=colour, alpha=0.6, ms=6)

@@ -13,6 +13,11 @@ from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label, tuning_score
 from tuner.space import Value
 
+_ONE_SPLIT = (
+    "The split did not change: every seed was tested on the same images. So this spread is that "
+    "of the tuning draw and the search, and leaves out the luck of the split."
+)
+
 
 class Spread(Struct, frozen=True):
     """A mean and a sample standard deviation; when `geometric`, the deviation is a factor."""
@@ -30,6 +35,7 @@ class Repeats(Struct, frozen=True, kw_only=True):
     tuning_score: Spread | None
     params: dict[str, Spread]
     choices: dict[str, dict[str, int]]  # how often each value of a text parameter was chosen
+    notes: tuple[str, ...] = (_ONE_SPLIT,)
 
 
 def _spread(values: Sequence[Value | None], log: bool = False) -> Spread | None:
@@ -45,19 +51,40 @@ def _spread(values: Sequence[Value | None], log: bool = False) -> Spread | None:
 
 
 def _set_up(record: StudyRecord) -> object:
-    """Everything that repeats have in common."""
-    # These follow the draw.
-    data = replace(record.data, tuning_set=(), tuning_digests=(), fingerprint={}, notes=())
-    return replace(record.settings, seed=0, search_seed=0), record.space, data
+    """Everything that repeats have in common, but for what follows from the draw."""
+    data, settings = record.data, record.settings
+    digests = {part: d for part, d in data.fingerprint.items() if part != "tuning pixels"}
+    common = replace(settings, seed=0, search_seed=0, across_groups=False)
+    return common, record.space, data.name, data.dataset, data.synthetic, digests
+
+
+def _same_images(records: Sequence[StudyRecord]) -> bool:
+    """Whether they agree on whatever pixels they know: a named dataset has no digest of all."""
+    if any(record.data.rendered for record in records):
+        return True
+    known = {
+        pair
+        for r in records
+        for pair in zip(r.data.tuning_set, r.data.tuning_digests, strict=False)
+    }
+    tested = {record.test_digest for record in records} - {None}
+    return len(tested) <= 1 and len(known) == len(dict(known))
+
+
+def _are_repeats(records: Sequence[StudyRecord]) -> bool:
+    seeds = {(record.settings.seed, record.settings.search_seed) for record in records}
+    return (
+        1 < len(seeds) == len(records)
+        and all(record.finished and record.params for record in records)
+        and all(_set_up(record) == _set_up(records[0]) for record in records)
+        and not any(records[0].computes_unlike(record.probes) for record in records)
+        and _same_images(records)
+    )
 
 
 def repeats_statistics(records: Sequence[StudyRecord]) -> Repeats | None:
     """None unless these are two or more finished studies that differ in their seeds alone."""
-    seeds = {(record.settings.seed, record.settings.search_seed) for record in records}
-    if not 1 < len(seeds) == len(records) or not all(
-        record.finished and record.params and _set_up(record) == _set_up(records[0])
-        for record in records
-    ):
+    if not _are_repeats(records):
         return None
     params, choices = {}, {}
     for dimension in records[0].space.free:
@@ -91,7 +118,10 @@ def repeats_summary(records: Sequence[StudyRecord]) -> list[Table]:
     repeats = repeats_statistics(records)
     if repeats is None:
         return []
-    rows, notes = [], ["SD: the sample standard deviation; a geometric one is a factor."]
+    rows, notes = (
+        [],
+        [*repeats.notes, "SD: the sample standard deviation; a geometric one is a factor."],
+    )
     if repeats.held_out:
         rows.append(_score_row("Held-out accuracy (%)", repeats.held_out, 2))
     else:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from tuner.datasets.named import NAMED
 from tuner.errors import TunerError
 from tuner.records import GaOptions, StudyRecord
 from tuner.report.table import shown
@@ -14,7 +15,10 @@ from tuner.space import Beta, Dimension, Interval, Space, is_fixed
 
 # The searches with a function of their own, and the options of `tune` that it shares.
 _OWN_FUNCTIONS = {
-    "analyze": ("data", "descriptor", "per_class", "svm", "seed", "split_seed"),
+    "analyze": (
+        *("data", "pattern", "subfolder_groups"),
+        *("descriptor", "per_class", "svm", "seed", "split_seed"),
+    ),
 }
 _GA_FLAGS = {
     "population_size": "population",
@@ -46,11 +50,21 @@ def _space_options(space: Space, default: Space | None) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
+def _across_groups(record: StudyRecord) -> bool | None:
+    """None where there are no groups for the option to act on, or they are a named dataset's."""
+    data = record.data
+    grouped = data.groups != data.samples and data.dataset not in NAMED
+    return record.settings.across_groups or (False if grouped else None)
+
+
 def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
     """Keyword arguments of `tuner.tune`, but for the store, whose URL may hold a password."""
     settings, usual = record.settings, asdict(GaOptions())
+    on_disk = record.data.dataset not in (None, *NAMED)
     options = {
         "data": record.data.data,
+        "pattern": record.data.pattern,
+        "subfolder_groups": None if record.data.subfolder_groups or not on_disk else False,
         "plugin": record.plugin,
         "descriptor": settings.descriptor,
         **_space_options(record.space, default),
@@ -58,6 +72,7 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         "per_class": settings.per_class,
         "across_conditions": settings.across_conditions
         or (False if settings.search == "auto" else None),
+        "across_groups": _across_groups(record),
         "ga": {k: v for k, v in asdict(settings.ga or GaOptions()).items() if v != usual[k]}
         or None,
         "trials": record.trials,

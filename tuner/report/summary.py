@@ -6,17 +6,21 @@ from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import (
+    balance_notes,
     block_columns,
     column_headings,
     dataset_label,
+    evaluation_label,
     interval_notes,
     interval_text,
+    is_unbalanced,
+    references,
     tuning_score,
     whitening_notes,
 )
 from tuner.space import is_fixed
 
-ACCURACY_COLUMNS = ("Parameters", "Accuracy (%)", "95 % interval")
+ACCURACY_COLUMNS = ("Parameters", "Accuracy (%)", "95 % interval", "Balanced (%)")
 
 
 def _counted(count: int, noun: str) -> str:
@@ -40,7 +44,8 @@ def _overview(record: StudyRecord) -> Table:
     ]
     if record.tuning_score is not None:
         unit = " %" if settings.objective == "accuracy" else ""
-        across = " across conditions" if settings.across_conditions else ""
+        across = " across groups" if settings.across_groups else ""
+        across = " across conditions" if settings.across_conditions else across
         score = f"{shown(tuning_score(record))}{unit} ({settings.objective}{across})"
         rows.append(("Tuning score", score))
     if record.tied > 1:
@@ -97,9 +102,13 @@ def _blocks(record: StudyRecord) -> Table:
     return Table(title, ["Block", *headings], rows, notes=notes + whitening_notes(record))
 
 
-def verdict(comparison: Comparison) -> str:
-    """Whether tuning helped, in a sentence."""
+def verdict(comparison: Comparison, descriptor: str) -> str:
+    """Whether tuning helped that descriptor, in a sentence."""
     difference, interval = comparison.difference, comparison.interval
+    if (other := comparison.reference.descriptor) != descriptor:
+        return (
+            f"The reference is {other}, not {descriptor} untuned, so there is no verdict on tuning."
+        )
     if difference is None:
         return "There is no overall accuracy, so no verdict on tuning."
     if difference == 0:
@@ -113,12 +122,13 @@ def verdict(comparison: Comparison) -> str:
     return f"Tuning did not {'clearly ' if difference > 0 else ''}help: {change}, {noise}."
 
 
-def _accuracy_row(label: str, evaluation: Evaluation) -> list[Cell]:
-    return [label, Rounded(evaluation.accuracy), interval_text(evaluation.interval)]
+def _accuracy_row(evaluation: Evaluation) -> list[Cell]:
+    accuracy, balanced = Rounded(evaluation.accuracy), Rounded(evaluation.balanced_accuracy)
+    return [evaluation_label(evaluation), accuracy, interval_text(evaluation.interval), balanced]
 
 
 def _accuracy_tables(
-    evaluation: Evaluation, comparison: Comparison | None, said: Sequence[str] = ()
+    evaluation: Evaluation, comparisons: Sequence[Comparison], said: Sequence[str] = ()
 ) -> list[Table]:
     """The overall accuracy, after the tasks' own. Notes among `said` are not repeated."""
     dataset = dataset_label(evaluation.dataset, evaluation.synthetic)
@@ -126,38 +136,37 @@ def _accuracy_tables(
     notes = [note for note in evaluation.notes if note not in said]
     tasks = []
     if evaluation.tasks and len(evaluation.tasks) + len(evaluation.missing_tasks) > 1:
-        tasks.append(_tasks(evaluation, comparison))
+        tasks.append(_tasks(evaluation, comparisons))
     if evaluation.accuracy is None:
         missing = ", ".join(evaluation.missing_tasks)
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
         return [*tasks, Table(title, (), (), notes=notes)]
-    notes += interval_notes(evaluation, comparison.reference if comparison else None)
-    rows = [_accuracy_row(evaluation.origin, evaluation)]
-    if comparison:
-        reference = comparison.reference
-        same = reference.descriptor == evaluation.descriptor
-        label = reference.origin if same else f"{reference.descriptor}, {reference.origin}"
-        rows.append(_accuracy_row(label, reference))
-        paired = interval_text(comparison.interval)
-        rows.append(["difference, paired", Rounded(comparison.difference), paired])
-        notes += [note for note in reference.notes if note not in (*said, *notes)]
-        notes.insert(0, verdict(comparison))
-    return [*tasks, Table(title, ACCURACY_COLUMNS, rows, notes=notes)]
+    notes += interval_notes(evaluation) + balance_notes(evaluation)
+    rows = [_accuracy_row(evaluation)]
+    for comparison in comparisons:
+        paired = Rounded(comparison.difference), interval_text(comparison.interval)
+        rows += [_accuracy_row(comparison.reference), ["difference, paired", *paired, None]]
+    if comparisons:
+        notes.insert(0, verdict(comparisons[0], evaluation.descriptor))
+    width = len(ACCURACY_COLUMNS) - (not is_unbalanced(evaluation))
+    return [*tasks, Table(title, ACCURACY_COLUMNS[:width], [r[:width] for r in rows], notes=notes)]
 
 
-def _tasks(evaluation: Evaluation, comparison: Comparison | None) -> Table:
+def _tasks(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> Table:
     columns = ["Task", "Splits", "Mean", "Minimum"]
     rows: list[list[Cell]] = [
         [task.name, len(task.splits), Rounded(task.mean), Rounded(task.minimum)]
         for task in evaluation.tasks
     ]
-    if comparison:
-        columns.append("Reference mean")
+    notes = []
+    for heading, comparison in zip(("Reference", "Baseline"), comparisons, strict=False):
+        columns.append(f"{heading} mean")
+        notes.append(f"{heading}: {evaluation_label(comparison.reference)}.")
         means = {task.name: task.mean for task in comparison.reference.tasks}
         for task, row in zip(evaluation.tasks, rows, strict=True):
             row.append(Rounded(means.get(task.name)))
     dataset = dataset_label(evaluation.dataset, evaluation.synthetic)
-    return Table(f"Held-out accuracy (%) by task on {dataset}", columns, rows)
+    return Table(f"Held-out accuracy (%) by task on {dataset}", columns, rows, notes=notes)
 
 
 def tuned_summary(record: StudyRecord) -> list[Table]:
@@ -167,7 +176,7 @@ def tuned_summary(record: StudyRecord) -> list[Table]:
 
 def held_out_summary(record: StudyRecord) -> list[Table]:
     if record.held_out is not None:
-        return _accuracy_tables(record.held_out, record.comparison, record.data.notes)
+        return _accuracy_tables(record.held_out, references(record), record.data.notes)
     if record.params is None:
         return []
     note = "Not measured. The tuning score is no estimate of it: the search chose its maximum."
@@ -181,7 +190,7 @@ def study_summary(record: StudyRecord) -> list[Table]:
 def evaluation_summary(evaluation: Evaluation) -> list[Table]:
     title = f"Descriptor {evaluation.descriptor}: {evaluation.origin}"
     parameters = [Table(title, (), list(evaluation.params.items()))]
-    return [*parameters, *_accuracy_tables(evaluation, None)]
+    return [*parameters, *_accuracy_tables(evaluation, [])]
 
 
 def study_list(records: Sequence[StudyRecord]) -> list[Table]:

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from tuner.records import Evaluation, StudyRecord
+from tuner.records import Comparison, Evaluation, StudyRecord
 from tuner.report.table import Rounded
 from tuner.space import Beta, Levels
+
+_FEW_GROUPS = 10
 
 
 def dataset_label(name: str, synthetic: bool) -> str:
@@ -25,13 +27,56 @@ def whitening_notes(record: StudyRecord) -> list[str]:
     return [note] * bool(record.whitening)
 
 
-def interval_notes(*evaluations: Evaluation | None) -> list[str]:
-    """What to say of any interval among these that is not the bootstrap's."""
-    note = (
-        "Where every group of test images scored alike, resampling shows no spread, so the "
-        "interval is Wilson's over the groups."
-    )
-    return [note] * any(evaluation and evaluation.wilson for evaluation in evaluations)
+def evaluation_label(evaluation: Evaluation) -> str:
+    """Such as "eclmp, Q = 16, tuned"."""
+    q = [f"Q = {evaluation.params['q']}"] if "q" in evaluation.params else []
+    return ", ".join([evaluation.descriptor, *q, evaluation.origin])
+
+
+def references(record: StudyRecord) -> list[Comparison]:
+    """What the study's held-out accuracy was compared with, its own descriptor first."""
+    return [each for each in (record.comparison, record.baseline) if each]
+
+
+def interval_notes(evaluation: Evaluation) -> list[str]:
+    """What a reader must know about the interval, or about its absence."""
+    groups = evaluation.test_groups
+    if evaluation.accuracy is None:
+        return []
+    if groups is None:
+        method = "Wilson's, over the groups" if evaluation.wilson else "a bootstrap's"
+        note = (
+            f"This interval was stored by version 0.1.0. It is {method}, and may be too narrow "
+            "where there are few test groups. Run the study's command again to replace it."
+        )
+        return [note] if evaluation.interval else []
+    if groups == 1:
+        return ["The test images are all of one group, so there is no interval."]
+    if groups < min(_FEW_GROUPS, evaluation.test_images):
+        return [
+            f"The test images come from only {groups} groups, so the interval is wide. More "
+            "groups would narrow it; more images of the same groups would not."
+        ]
+    return []
+
+
+def is_unbalanced(evaluation: Evaluation) -> bool:
+    """Whether the classes' sizes differ enough for plain accuracy to mislead."""
+    accuracy, balanced = evaluation.accuracy, evaluation.balanced_accuracy
+    if accuracy is None or balanced is None or evaluation.majority_share is None:
+        return False
+    even_share = 100 / len(evaluation.by_class)
+    return evaluation.majority_share >= 1.2 * even_share or abs(accuracy - balanced) >= 1
+
+
+def balance_notes(evaluation: Evaluation) -> list[str]:
+    if not is_unbalanced(evaluation):
+        return []
+    return [
+        "The classes are unbalanced. Balanced accuracy, the mean over the classes, is "
+        f"{evaluation.balanced_accuracy:.2f} %; always naming the majority class would score "
+        f"{evaluation.majority_share:.2f} %."
+    ]
 
 
 def tuning_score(record: StudyRecord) -> Rounded:

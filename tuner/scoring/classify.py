@@ -5,12 +5,12 @@ to come, and while the budget allows; what could not be kept is described again 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tuner.datasets.model import Sample, Source, Split
+from tuner.datasets.model import ImageFacts, Sample, Source, Split
 from tuner.descriptors.model import Term
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
@@ -60,7 +60,12 @@ def _paginate(samples: Sequence[Sample], splits: Sequence[Split], size: int) -> 
         if len(pages[-1]) >= size:
             pages.append([])
         pages[-1] += sorted(indices)
-    return [page for pages in alike.values() for page in pages]
+    packed: list[list[int]] = [[]]
+    for page in (page for pages in alike.values() for page in pages):
+        if packed[-1] and len(packed[-1]) + len(page) > size:
+            packed.append([])
+        packed[-1] += page
+    return packed
 
 
 def _meetings(pages: list[list[int]], splits: Sequence[Split]) -> list[Meeting]:
@@ -130,11 +135,53 @@ def nearest_training_samples(
     workers: Workers,
     progress: Progress = silent,
     *,
+    ranks: Mapping[str, int] | None = None,
     budget: int = BUDGET,
     page_samples: int = PAGE_SAMPLES,
 ) -> list[list[Matches]]:
-    """By candidate and split. Ties go to the lowest index."""
+    """By candidate and split. Ties go to the class of lowest rank, then to the lowest index."""
+    # Splits that share their training side are classified together: there may be thousands.
+    tested: dict[tuple[int, ...], set[int]] = defaultdict(set)
+    for split in splits:
+        tested[split.train].update(split.test)
+    ranks = ranks or defaultdict(int)
+    merged = [
+        Split("", tuple(sorted(train, key=lambda i: ranks[samples[i].label])), tuple(sorted(test)))
+        for train, test in tested.items()
+    ]
     pages = _paginate(samples, splits, page_samples)
+    found = _classify(samples, pages, merged, candidates, workers, progress, budget)
+    numbers = {train: number for number, train in enumerate(tested)}
+    tests = [np.array(split.test) for split in merged]
+    places = [(n := numbers[split.train], tests[n].searchsorted(split.test)) for split in splits]
+    return [
+        [Matches(own[n].indices[rows], own[n].distances[rows]) for n, rows in places]
+        for own in found
+    ]
+
+
+def class_ranks(samples: Iterable[Sample], facts: Mapping[str, ImageFacts]) -> dict[str, int]:
+    """The order in which these training samples' classes win a tie. Their names play no part.
+
+    A larger class comes first, being the likelier; classes of one size go by their images' digests.
+    """
+    contents = defaultdict(list)
+    for sample in samples:
+        contents[sample.label].append((facts[sample.source.name].digest, sample.region or ()))
+    order = sorted(contents, key=lambda label: (-len(contents[label]), sorted(contents[label])))
+    return {label: rank for rank, label in enumerate(order)}
+
+
+def _classify(
+    samples: Sequence[Sample],
+    pages: list[list[int]],
+    splits: Sequence[Split],
+    candidates: Sequence[list[Term]],
+    workers: Workers,
+    progress: Progress,
+    budget: int,
+) -> list[list[Matches]]:
+    """Ties go to the first in a split's training side."""
     pending = _meetings(pages, splits)
     nearest = _Nearest(candidates, splits)
     terms = [term for candidate in candidates for term in candidate]

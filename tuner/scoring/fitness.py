@@ -32,18 +32,26 @@ class Fitness(Protocol):
     def __call__(self, points: Sequence[Params]) -> list[Score]: ...
 
 
-def match_tags(samples: Sequence[Sample], across_conditions: bool) -> np.ndarray:
+def match_tags(
+    samples: Sequence[Sample], across_conditions: bool, across_groups: bool = False
+) -> np.ndarray:
     """Rows of index, class, condition and group. Two images may match if the last two differ."""
     index = conditions = groups = np.arange(len(samples))
-    if across_conditions:
-        if len({sample.condition for sample in samples}) > 1:
-            conditions = coded(sample.condition for sample in samples)
-        of_class = defaultdict(set)
-        for sample in samples:
-            of_class[sample.label].add(sample.group)
-        # The group rule lapses for a class with one group.
-        groups = coded(s.group if len(of_class[s.label]) > 1 else i for i, s in enumerate(samples))
+    if across_conditions and len({sample.condition for sample in samples}) > 1:
+        conditions = coded(sample.condition for sample in samples)
+    if across_conditions or across_groups:
+        keys = [sample.surface if across_groups else sample.group for sample in samples]
+        lapsed = one_group_classes(samples, keys)
+        groups = coded(i if s.label in lapsed else keys[i] for i, s in enumerate(samples))
     return np.stack([index, coded(sample.label for sample in samples), conditions, groups])
+
+
+def one_group_classes(samples: Sequence[Sample], groups: Sequence[str]) -> set[str]:
+    """The classes for which the group rule lapses, since it would leave them no match."""
+    of_class = defaultdict(list)
+    for sample, group in zip(samples, groups, strict=True):
+        of_class[sample.label].append(group)
+    return {label for label, own in of_class.items() if len(set(own)) == 1}
 
 
 def matched(tags: np.ndarray) -> np.ndarray:
@@ -57,9 +65,11 @@ def matched(tags: np.ndarray) -> np.ndarray:
     return found
 
 
-def count_unmatched(samples: Sequence[Sample], across_conditions: bool) -> int:
+def count_unmatched(
+    samples: Sequence[Sample], across_conditions: bool, across_groups: bool = False
+) -> int:
     """How many images the fitness leaves out. It refuses to leave out all."""
-    found = matched(match_tags(samples, across_conditions))
+    found = matched(match_tags(samples, across_conditions, across_groups))
     if not found.any():
         raise DataError(
             "No tuning image has another of its class under another condition and from another "
@@ -90,9 +100,10 @@ class NeighbourFitness:
         samples: Sequence[Sample],
         objective: str,
         across_conditions: bool = False,
+        across_groups: bool = False,
     ) -> None:
         self._descriptor, self._cache, self._objective = descriptor, cache, objective
-        tags = match_tags(samples, across_conditions)
+        tags = match_tags(samples, across_conditions, across_groups)
         self._matched = matched(tags)
         apart = across_conditions and objective == "separation"
         galleries = coded(s.condition if apart else None for s in samples) % _MOST_GALLERIES

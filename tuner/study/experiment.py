@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from tuner.errors import TunerError
-from tuner.files import decode_text
+from tuner.files import decode_text, note_inputs
 from tuner.records import GaOptions
 from tuner.space import Value
 
@@ -34,6 +34,7 @@ class Tune(Step, frozen=True, kw_only=True):
     seed: int = 0
     continuous: bool = False
     across_conditions: bool = False
+    across_groups: bool | None = None
     fixed: dict[str, Value] | None = None
     ranges: dict[str, tuple[float, float]] | None = None
     generations: int | None = None
@@ -50,6 +51,8 @@ class Analyze(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Experiment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     title: str
     dataset: str  # a name, or a path from the file's folder
+    pattern: str | None = None
+    subfolder_groups: bool = True
     minimum: bool = False  # whether to show each task's minimum too
     notes: tuple[str, ...] = ()  # shown with the published figures
     evaluate: tuple[Evaluate, ...] = ()
@@ -58,6 +61,7 @@ class Experiment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def read_experiment(path: Path) -> Experiment:
+    note_inputs([path])
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

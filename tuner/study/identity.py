@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib import metadata
 from platform import python_version
 from typing import Any
@@ -12,9 +13,15 @@ import msgspec
 from tuner import __version__
 from tuner.datasets.wording import some
 from tuner.errors import StoreError
-from tuner.records import DataRecord, StudyRecord
+from tuner.records import DataRecord, Settings, StudyRecord
+from tuner.study.store import Store
 
 _LIBRARIES = ("numpy", "numba", "deap", "optuna", "pillow", "imagecodecs")
+_ORIGINAL_SETTINGS = (
+    *("search", "descriptor", "objective", "per_class", "seed", "search_seed", "split_seed"),
+    *("across_conditions", "ga"),
+)
+CODE = "descriptor's code"  # its key in a fingerprint
 
 
 def current_versions() -> dict[str, str]:
@@ -22,16 +29,41 @@ def current_versions() -> dict[str, str]:
     return {"tuner": __version__, "python": python_version(), **libraries}
 
 
-def default_name(draft: StudyRecord, existing: Iterable[str]) -> str:
+def _digest(identity: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()[:8]
+
+
+def _hashed_settings(settings: Settings) -> dict[str, Any]:
+    """A setting that came after version 0.1.0 counts only where it departs from its default.
+
+    Otherwise adding one would rename every study, and no earlier command would resume.
+    """
+    return {
+        field.name: getattr(settings, field.name)
+        for field in msgspec.structs.fields(Settings)
+        if field.name in _ORIGINAL_SETTINGS or getattr(settings, field.name) != field.default
+    }
+
+
+def default_name(draft: StudyRecord, store: Store) -> str:
     """Ends in a digest of the settings and the data, which survives a renamed folder."""
-    identity = (draft.settings, draft.space, draft.data.fingerprint)
-    digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()[:8]
-    ending = f"-{draft.settings.search}-{digest}"
+    identity = (_hashed_settings(draft.settings), draft.space, draft.data.fingerprint)
+    search, names = draft.settings.search, store.names()
+    ending = f"-{search}-{_digest(identity)}"
+    taken = next((name for name in names if name.endswith(ending)), None)
+    if draft.probes or draft.data.rendered:
+        # The digest covers source code and rendered pixels, which do not decide whether a study
+        # is the same. So the stored studies with default names are compared one by one.
+        for name in (name for name in names if re.search(rf"-{search}-[0-9a-f]{{8}}$", name)):
+            with suppress(StoreError):  # a damaged study is not this one
+                if not any(_changes(store.record(name), draft)):
+                    return name
+        if taken and draft.probes:
+            taken, ending = None, f"-{search}-{_digest((identity, draft.probes))}"
     words = re.findall(r"\w+", draft.data.name[:40])
     if draft.settings.descriptor != "eclmp":
         words += re.findall(r"\w+", draft.settings.descriptor[:40])
-    own = ("-".join(words) or "study") + ending
-    return next((name for name in existing if name.endswith(ending)), own)
+    return taken or ("-".join(words) or "study") + ending
 
 
 def _flat(settings: Any) -> dict[str, Any]:
@@ -50,12 +82,26 @@ def _changes(stored: StudyRecord, draft: StudyRecord) -> Iterator[str]:
         yield f"the search space ({', '.join(moved or stored.space.names)})"
     data = list(_data_changes(stored.data, draft.data, bool(changed)))
     yield from data
-    if draft.test_digest and stored.test_digest not in (None, draft.test_digest) and not data:
+    tested_on_others = draft.test_digest and stored.test_digest not in (None, draft.test_digest)
+    if tested_on_others and not (data or draft.data.rendered):
         yield "the pixels of the images that it is evaluated on"
+    if not _same_descriptor(stored, draft):
+        yield f"the {CODE}"
+
+
+def _same_descriptor(first: StudyRecord, second: StudyRecord) -> bool:
+    """By what a user's descriptor computes or, where that is not known, by its source code."""
+    if first.probes and second.probes:
+        return not first.computes_unlike(second.probes)
+    return first.data.fingerprint.get(CODE) == second.data.fingerprint.get(CODE)
 
 
 def _data_changes(stored: DataRecord, draft: DataRecord, other_settings: bool) -> Iterator[str]:
     parts = [p for p, digest in draft.fingerprint.items() if stored.fingerprint.get(p) != digest]
+    parts = [part for part in parts if part != CODE]
+    if draft.rendered:
+        yield from (f"the {part}" for part in parts if not part.endswith("pixels"))
+        return
     known = dict(zip(stored.tuning_set, stored.tuning_digests, strict=True))
     drawn = zip(draft.tuning_set, draft.tuning_digests, strict=True)
     if edited := [name for name, digest in drawn if known.get(name, digest) != digest]:
@@ -67,9 +113,13 @@ def _data_changes(stored: DataRecord, draft: DataRecord, other_settings: bool) -
     yield from (f"the {part}" for part in parts)
 
 
+def changed_since(study: str, changes: Iterable[str]) -> StoreError:
+    return StoreError(
+        f"The study '{study}' exists, and this has changed since it was started: "
+        f"{'; '.join(changes)}. Undo that to go on, or give another --study."
+    )
+
+
 def check_unchanged(stored: StudyRecord, draft: StudyRecord) -> None:
     if changes := list(_changes(stored, draft)):
-        raise StoreError(
-            f"The study '{stored.study}' exists, and this has changed since it was started: "
-            f"{'; '.join(changes)}. Undo that to go on, or give another --study."
-        )
+        raise changed_since(stored.study, changes)

@@ -73,6 +73,7 @@ class Ledger:
             stop_reason=stop_reason,
             held_out=None,
             comparison=None,
+            baseline=None,
             contributions={},
             whitening={},
         )

@@ -1,5 +1,6 @@
 """Opens a study for writing: a new one, or the stored one that a draft describes."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from tuner.progress import Progress, silent
 from tuner.records import StudyRecord, Trial
 from tuner.search.protocol import Search
-from tuner.study.identity import check_unchanged, default_name
+from tuner.study.identity import CODE, changed_since, check_unchanged, default_name
 from tuner.study.loop import run_search
 from tuner.study.store import Store, open_store
 from tuner.study.store.location import locate
@@ -25,14 +26,37 @@ class OpenStudy:
 
     def __init__(self, store: Store, writer: Writer, draft: StudyRecord) -> None:
         self.store, self._writer, self._draft = store, writer, draft
-        self.record = draft
-        if stored := writer.record:
-            check_unchanged(stored, draft)
-            # The files may have moved. A run that reads no test image cannot note their faults.
-            data = draft.data if draft.test_digest else replace(draft.data, notes=stored.data.notes)
-            self.record = replace(stored, data=data, plugin=draft.plugin)
-            if self.record != stored:
-                self.update()
+        self.record = writer.record or draft
+        if writer.record:
+            check_unchanged(writer.record, draft)
+
+    def _resume(self, make_fitness: Callable[[], "Fitness"]) -> None:
+        """Brings the stored record up to date, once its descriptor is known to be the same."""
+        stored, draft = self.record, self._draft
+        if CODE in draft.data.fingerprint and not draft.data.rendered:
+            self._score_winner_again(make_fitness())
+        data = draft.data  # the files may have moved
+        if not draft.test_digest:  # this run read few images, so it knows less about them
+            digest = data.training_digest or stored.data.training_digest
+            data = replace(data, notes=stored.data.notes, training_digest=digest)
+        record = replace(
+            stored, data=data, plugin=draft.plugin, probes=stored.probes or draft.probes
+        )
+        if stored.data.fingerprint.get(CODE) != data.fingerprint.get(CODE):
+            # An edit that no probe noticed could still change the result for some test images.
+            record = replace(record, held_out=None, comparison=None, baseline=None)
+        if record != stored:
+            self.record = record
+            self.update()
+
+    def _score_winner_again(self, fitness: "Fitness") -> None:
+        """A user's descriptor may have changed for real images, and not for the probes."""
+        for trial in (trial for trial in self.trials() if trial.params == self.record.params):
+            [score] = fitness([trial.params])
+            pairs = [(score.value, trial.score)]
+            pairs += [(score.details.get(name, was), was) for name, was in trial.details.items()]
+            if not all(math.isclose(now, was, rel_tol=1e-5, abs_tol=1e-5) for now, was in pairs):
+                raise changed_since(self.record.study, [f"the {CODE}"])
 
     def search(
         self,
@@ -42,6 +66,8 @@ class OpenStudy:
         progress: Progress = silent,
     ) -> None:
         """Runs the search, unless it has all the trials asked for. None is ever taken away."""
+        if self._writer.record:
+            self._resume(make_fitness)
         record, trials = self.record, self._draft.trials
         if record.finished and (trials or 0) <= (record.trials or 0):
             return
@@ -87,6 +113,6 @@ def open_study(
     draft: StudyRecord, name: str | None, storage: str | PathLike[str] | None
 ) -> Iterator[OpenStudy]:
     with open_store(storage, write=True) as store:
-        name = default_name(draft, store.names()) if name is None else name
+        name = default_name(draft, store) if name is None else name
         with store.writer(name) as writer:
             yield OpenStudy(store, writer, replace(draft, study=name))
