@@ -281,9 +281,9 @@ def test_a_long_list_of_faults_ends_with_their_cause():
 
 
 def easy_to_tell_apart():
-    """Four images of noise and four of stripes, with their labels."""
-    rows = [noise(i, 12, 1).repeat(12, axis=1) for i in range(8)]
-    return [image if i % 2 else noise(i, 12, 12) for i, image in enumerate(rows)], ["a", "b"] * 4
+    """Four flat images and four of noise, with their labels."""
+    images = [noise(i, 32, 32) if i % 2 else np.full((32, 32), 20 * i) for i in range(8)]
+    return images, ["a", "b"] * 4
 
 
 def test_a_tiny_evaluation_is_described_truly():
