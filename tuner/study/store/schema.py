@@ -82,6 +82,7 @@ trials = Table(
     Column("datetime_complete", DateTime),
 )
 trial_user_attributes = _attributes("trial_user_attribute", _trial_id())
+trial_system_attributes = _attributes("trial_system_attribute", _trial_id())
 trial_params = Table(
     "trial_params",
     metadata,
@@ -117,8 +118,7 @@ alembic_version = Table(
     PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
 )
 
-# These three stay empty, but Optuna reads them.
-_attributes("trial_system_attribute", _trial_id())
+# These two stay empty, but Optuna reads them.
 Table(
     "trial_intermediate_values",
     metadata,

@@ -18,6 +18,7 @@ from tuner.study.store.study_rows import (
     study_id,
     write_record,
 )
+from tuner.study.store.ties import mark_winner
 from tuner.study.store.trial_rows import append_trials, read_trials
 
 
@@ -26,6 +27,7 @@ class Writer:
 
     def __init__(self, database: Database, connection: Connection, name: str) -> None:
         self._database, self._connection, self._name = database, connection, name
+        self._winner: dict[int, Trial] = {}  # by its id; unknown until the first save
         with database.transaction(connection):
             entry = read_entries(connection).get(name)
             self.record = read_record(connection, name, entry) if entry else None
@@ -33,14 +35,15 @@ class Writer:
     def save(self, record: StudyRecord, trials: Sequence[Trial] = ()) -> None:
         """Replaces the record and appends finished trials: all of it, or none."""
         connection = self._connection
+        previous, self._winner = self._winner, {}  # unknown again if this save is interrupted
         with self._database.transaction(connection, write=True):
             if self.record is None:
                 create_study(connection, self._name)
             study = study_id(connection, self._name)
             write_record(connection, study, record)
-            if trials:
-                append_trials(connection, study, record.space, trials)
-        self.record = record
+            added = append_trials(connection, study, record.space, trials)
+            winner = mark_winner(connection, study, record, added, previous)
+        self.record, self._winner = record, winner
 
 
 class Store:
@@ -72,7 +75,7 @@ class Store:
     def trials(self, name: str) -> list[Trial]:
         with self._reading() as connection:
             study, record = self._find(connection, name)
-            return read_trials(connection, study, record.space)
+            return list(read_trials(connection, study, record.space).values())
 
     @contextmanager
     def writer(self, name: str) -> Iterator[Writer]:

@@ -13,9 +13,16 @@ from tuner.errors import StoreError
 from tuner.records import Trial
 from tuner.space import Params, Space
 from tuner.study.store.distributions import Distribution
-from tuner.study.store.schema import trial_params, trial_user_attributes, trial_values, trials
+from tuner.study.store.schema import (
+    trial_params,
+    trial_system_attributes,
+    trial_user_attributes,
+    trial_values,
+    trials,
+)
 
 GENERATION = "generation"
+EXACT_SCORE = "tuner:score"  # of a trial whose value was lowered because it tied with the winner
 INFINITE_TYPES = {math.inf: "INF_POS", -math.inf: "INF_NEG"}
 INFINITE_SCORES = {kind: score for score, kind in INFINITE_TYPES.items()}
 
@@ -37,7 +44,17 @@ def _insert(
         connection.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", rows)
 
 
-def append_trials(connection: Connection, study: int, space: Space, batch: Sequence[Trial]) -> None:
+def value_columns(score: float) -> tuple[float | None, str]:
+    """A score as Optuna's `value` and `value_type`."""
+    return (None, INFINITE_TYPES[score]) if math.isinf(score) else (float(score), "FINITE")
+
+
+def append_trials(
+    connection: Connection, study: int, space: Space, batch: Sequence[Trial]
+) -> dict[int, Trial]:
+    """Returns the batch by the ids that its trials were given."""
+    if not batch:
+        return {}
     last = connection.execute(_NEWEST, {"study": study, "count": 1}).first()
     first = last.number + 1 if last else 0
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S.%f")  # Optuna keeps UTC, with no zone
@@ -48,15 +65,15 @@ def append_trials(connection: Connection, study: int, space: Space, batch: Seque
         [(first + offset, study, "COMPLETE", now, now) for offset in range(len(batch))],
     )
     ids = connection.scalars(_NEWEST, {"study": study, "count": len(batch)}).all()
+    added = dict(zip(reversed(ids), batch, strict=True))
 
     distributions = {d.name: Distribution(d) for d in space.dimensions}
     described = {name: distribution.json for name, distribution in distributions.items()}
     values, params, attributes = [], [], []
-    for key, trial in zip(reversed(ids), batch, strict=True):
+    for key, trial in added.items():
         if math.isnan(trial.score):
             raise StoreError(f"The score for {trial.params} is NaN, which cannot be stored.")
-        kind = INFINITE_TYPES.get(trial.score, "FINITE")
-        values.append((key, 0, float(trial.score) if kind == "FINITE" else None, kind))
+        values.append((key, 0, *value_columns(trial.score)))
         for name, value in trial.params.items():
             params.append((key, name, distributions[name].encode(value), described[name]))
         attributes.append((key, GENERATION, str(trial.generation)))
@@ -67,10 +84,11 @@ def append_trials(connection: Connection, study: int, space: Space, batch: Seque
         connection, trial_params, "trial_id, param_name, param_value, distribution_json", params
     )
     _insert(connection, trial_user_attributes, "trial_id, key, value_json", attributes)
+    return added
 
 
-def read_trials(connection: Connection, study: int, space: Space) -> list[Trial]:
-    """The study's trials in order, without any that someone added through Optuna."""
+def read_trials(connection: Connection, study: int, space: Space) -> dict[int, Trial]:
+    """The study's trials by id and in order, without any that someone added through Optuna."""
 
     def rows(table: Table, first: str, second: str) -> Iterable[Any]:
         query = select(table.c.trial_id, table.c[first], table.c[second]).join(trials)
@@ -85,13 +103,18 @@ def read_trials(connection: Connection, study: int, space: Space) -> list[Trial]
     for key, name, stored in rows(trial_params, "param_name", "param_value"):
         if key in params:
             params[key][name] = distributions[name].decode(stored)
-    return [
-        Trial(
+    exact = {
+        key: json.loads(text)
+        for key, name, text in rows(trial_system_attributes, "key", "value_json")
+        if name == EXACT_SCORE
+    }
+    return {
+        key: Trial(
             params[key],
-            INFINITE_SCORES.get(kind, score),
+            exact.get(key, INFINITE_SCORES.get(kind, score)),
             details[key].pop(GENERATION),
             details[key],
         )
         for key, score, kind in rows(trial_values, "value", "value_type")
         if key in params
-    ]
+    }
