@@ -5,17 +5,21 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from http.client import HTTPConnection
 
 import pytest
 from optuna.storages import RDBStorage
 
+import tuner
 from tests.report.samples import PARAMS, SPACE, study
 from tests.service.processes import PATIENCE, wait_for
 from tuner.api.dashboard import dashboard_server
 from tuner.errors import TunerError
 from tuner.records import GaOptions, Trial
 from tuner.search.ga import GaSearch
+from tuner.search.random import RandomSearch
 from tuner.search.tpe import TpeSearch
 from tuner.study.store import open_store
 
@@ -110,6 +114,76 @@ def test_a_busy_port_is_named(stored):
             dashboard_server(stored[0], port=port),
         ):
             pass
+
+
+@contextmanager
+def serving(path):
+    with dashboard_server(path, port=0) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+def save_where_only(parameter, path, name="study"):
+    """Stores 40 trials whose scores depend on that parameter alone, and returns the scores."""
+    points = RandomSearch(SPACE, 0, 40).ask()
+    trials = [Trial(point, math.log(point[parameter]), 0) for point in points]
+    with open_store(path, write=True) as store, store.writer(name) as writer:
+        writer.save(study(name), trials)
+    return [trial.score for trial in trials]
+
+
+def shown(port):
+    """The first study's scores, and its most important parameter."""
+    trials = request(port, "GET", "/api/studies/1")[1]["trials"]
+    [bars] = request(port, "GET", "/api/studies/1/param_importances")[1]["param_importances"]
+    return [t["values"][0] for t in trials], max(bars, key=lambda bar: bar["importance"])["name"]
+
+
+@pytest.mark.parametrize("action", ["remove", "rename", "delete"])
+def test_a_successor_with_the_same_id_and_name_is_shown_as_itself(tmp_path, action):
+    path = tmp_path / "store.db"
+    first = save_where_only("beta_color_8", path)
+    with serving(path) as port:
+        assert shown(port) == (first, "beta_color_8")
+        if action == "delete":
+            tuner.delete_study("study", path)
+        else:
+            save_where_only("q", path, "saved while the dashboard was open")
+            path.unlink() if action == "remove" else path.rename(tmp_path / "old.db")
+        second = save_where_only("beta_color_16", path)
+        assert shown(port) == (second, "beta_color_16")
+    if action == "rename":
+        with open_store(tmp_path / "old.db") as store:
+            assert [len(store.trials(name)) for name in store.names()] == [40, 40]
+
+
+def test_a_missing_store_is_named_until_there_is_one(tmp_path):
+    path = tmp_path / "store.db"
+    save_where_only("q", path)
+    with serving(path) as port:
+        path.unlink()
+        for page in ("/dashboard", "/api/studies", "/api/studies/1"):
+            status, answer = request(port, "GET", page)
+            assert status == 503
+            assert f"There is no store at {path}" in answer["reason"]
+        assert not path.exists()
+        path.touch()  # as for a moment while it is being created
+        assert request(port, "GET", "/api/studies")[0] == 503
+        save_where_only("q", path, "next")
+        assert study_ids(port) == {"next": 1}
+
+
+def test_no_connection_is_held_between_requests(tmp_path):
+    path = tmp_path / "store.db"
+    save_where_only("q", path)
+    with serving(path) as port:
+        shown(port)
+        save_where_only("q", path, "another")
+        # Only the last connection to close removes the -wal and -shm files.
+        assert list(tmp_path.iterdir()) == [path]
 
 
 @pytest.fixture(scope="module")

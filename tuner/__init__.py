@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tuner.api.evaluation import evaluate as evaluate
     from tuner.api.experiments import run as run
     from tuner.api.reporting import write_report as write_report
+    from tuner.api.studies import delete_study as delete_study
     from tuner.api.studies import export as export
     from tuner.api.studies import list_studies as list_studies
     from tuner.api.studies import load_study as load_study
@@ -39,6 +40,7 @@ _MODULES = {
     "analyze": "api.analysis",
     "auto": "api.auto",
     "compare": "api.comparison",
+    "delete_study": "api.studies",
     "eclmp": "descriptors.mapped",
     "evaluate": "api.evaluation",
     "export": "api.studies",

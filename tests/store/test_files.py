@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -11,9 +12,16 @@ import optuna
 import pytest
 from sqlalchemy.engine.default import DefaultDialect
 
-from tests.store.examples import example_trials, save_study, start_python, stored_trials
+from tests.store.examples import (
+    example_record,
+    example_trials,
+    save_study,
+    start_python,
+    stored_trials,
+)
 from tuner.errors import StoreError
 from tuner.study.store import open_store
+from tuner.study.store.sqlite import SqliteFile
 
 
 def contents(folder):
@@ -188,3 +196,72 @@ def test_ctrl_c_inside_a_statement_frees_the_file_at_once(tmp_path, monkeypatch)
     assert caught.traceback  # a notebook keeps it, and with it the cursor
     assert set(contents(tmp_path)) == {"store.db"}
     assert stored_trials(tmp_path / "store.db") == example_trials()
+
+
+@pytest.mark.parametrize("mode", ["ro", "rw"])
+def test_a_reader_of_a_removed_store_does_not_spoil_the_next(tmp_path, mode):
+    code = """
+        import sqlite3
+        reader = sqlite3.connect(f"file:{sys.argv[1]}?mode={sys.argv[2]}", uri=True)
+        for _ in sys.stdin:
+            print(reader.execute("SELECT count(*) FROM trials").fetchall(), flush=True)
+        reader.close()
+    """
+    path = tmp_path / "store.db"
+    save_study(path)
+    with start_python(code, path, mode) as reader:
+        for name in ("second", "third"):
+            print(file=reader.stdin, flush=True)
+            assert reader.stdout.readline()
+            save_study(path, name, generations=8)
+        path.unlink()
+        with open_store(path, write=True) as store, store.writer("study") as writer:
+            writer.save(example_record(), example_trials())
+            reader.communicate()
+            writer.save(example_record(), example_trials())
+    assert stored_trials(path) == example_trials() * 2
+    assert set(contents(tmp_path)) == {"store.db"}
+
+
+def test_the_log_of_a_store_renamed_after_a_kill_is_kept(tmp_path):
+    path = tmp_path / "store.db"
+    kill_a_writer(path)
+    path.rename(tmp_path / "old.db")
+    save_study(path, "next")
+    [orphan] = tmp_path.glob("store.db-orphan-*-wal")
+    orphan.rename(tmp_path / "old.db-wal")
+    assert stored_trials(tmp_path / "old.db") == stored_trials(path, "next") == example_trials()
+
+
+def test_a_store_renamed_during_a_run_gets_all_of_its_trials(tmp_path):
+    path = tmp_path / "store.db"
+    with open_store(path, write=True) as store, store.writer("study") as writer:
+        writer.save(example_record(), example_trials())
+        path.rename(tmp_path / "old.db")
+        assert start_python("save_study(sys.argv[1], 'next')", path).wait() == 0
+        writer.save(example_record(), example_trials())
+    assert stored_trials(tmp_path / "old.db") == example_trials() * 2
+    assert stored_trials(path, "next") == example_trials()
+
+
+def test_a_creator_that_comes_second_leaves_the_log_of_the_first(tmp_path):
+    path = tmp_path / "store.db"
+    with open_store(path, write=True) as store, store.writer("study") as writer:
+        writer.save(example_record(), example_trials())
+        before = contents(tmp_path).keys()
+        SqliteFile(path)._create()  # as if it had found no file a moment ago
+        assert contents(tmp_path).keys() == before
+
+
+def test_a_finishing_run_waits_for_a_short_read(tmp_path):
+    path = tmp_path / "store.db"
+    save_study(path, "first")
+    uri = f"file:{path}?mode=ro"
+    with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as reader:
+        with open_store(path, write=True) as store, store.writer("study") as writer:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM trials").fetchone()
+            writer.save(example_record(), example_trials())
+            (ending := threading.Timer(0.6, reader.rollback)).start()
+        ending.join()
+    assert stored_trials(path.rename(tmp_path / "old.db")) == example_trials()

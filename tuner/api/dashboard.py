@@ -3,17 +3,20 @@
 import re
 import socket
 import sys
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from socketserver import TCPServer, ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from tuner.errors import TunerError
+from sqlalchemy import NullPool
+
+from tuner.errors import StoreError, TunerError
 from tuner.report.formats import json_text
-from tuner.study.store import open_store
+from tuner.study.store import Store, open_store
 
 ADDRESS = r"localhost|\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+\]"
 
@@ -45,6 +48,53 @@ class DashboardServer(ThreadingMixIn, WSGIServer):
         return f"http://{self.server_name}:{self.server_port}/"
 
 
+def _forget_importances() -> None:
+    """optuna-dashboard keeps them by study id in a private global, which outlives its app."""
+    with suppress(ImportError):
+        from optuna_dashboard._importance import param_importance_cache
+
+        param_importance_cache.clear()
+
+
+class _CurrentStore:
+    """optuna-dashboard on the store as it is at each request. No connection is kept in between.
+
+    The dashboard caches trials by study id. SQLite gives a deleted study's id to the next one, and
+    a new store starts again from 1, so the dashboard is made anew whenever the studies change.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._made_for: object = None
+        self._app: WSGIApplication
+
+    def app(self) -> WSGIApplication:
+        from optuna.storages import RDBStorage
+        from optuna_dashboard import wsgi
+
+        with self._lock:
+            identities, url = self._store.identities(), self._store.read_only_url
+            if self._made_for != (identities, url):
+                database = RDBStorage(
+                    url,
+                    engine_kwargs={"poolclass": NullPool},
+                    skip_compatibility_check=True,
+                    skip_table_creation=True,
+                )
+                _forget_importances()
+                self._app, self._made_for = wsgi(database), (identities, url)
+            return self._app
+
+    def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        app = self.app()
+        try:
+            return app(environ, start)
+        finally:
+            if app is not self._app:  # this request may have cached a deleted study's importances
+                _forget_importances()
+
+
 def _guarded(app: WSGIApplication, host: str) -> WSGIApplication:
     own_name = re.compile(rf"({ADDRESS}|{re.escape(host)})(:\d+)?", re.IGNORECASE)
 
@@ -55,7 +105,10 @@ def _guarded(app: WSGIApplication, host: str) -> WSGIApplication:
             # Otherwise a web page could read the studies by pointing its own name at us.
             status, reason = "403 Forbidden", "Open this as localhost, by address or by its --host."
         else:
-            return app(environ, start)
+            try:
+                return app(environ, start)
+            except StoreError as error:
+                status, reason = "503 Service Unavailable", str(error)
         start(status, [("Content-Type", "application/json"), ("Allow", "GET, HEAD")])
         return [json_text({"reason": reason}).encode()]
 
@@ -68,7 +121,7 @@ def dashboard_server(
 ) -> Iterator[DashboardServer]:
     """A server that is listening at its `url`; its `serve_forever()` answers the requests."""
     with open_store(storage) as store:
-        url = store.read_only_url
+        dashboard = _CurrentStore(store)
     try:
         server = DashboardServer(host, port)
     except OSError as error:
@@ -76,17 +129,6 @@ def dashboard_server(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --host."
         ) from error
     with server:
-        from optuna.storages import RDBStorage
-        from optuna_dashboard import wsgi
-
-        database = RDBStorage(
-            url,
-            engine_kwargs={"pool_pre_ping": True},  # outlives a restart of a database server
-            skip_compatibility_check=True,
-            skip_table_creation=True,
-        )
-        try:
-            server.set_app(_guarded(wsgi(database), host))
-            yield server
-        finally:
-            database.engine.dispose()
+        dashboard.app()  # imports Optuna now, so that the first request need not wait
+        server.set_app(_guarded(dashboard, host))
+        yield server

@@ -1,4 +1,4 @@
-"""Reads and exports stored studies. Nothing here creates or changes a store."""
+"""Reads, exports and deletes stored studies. Nothing here creates a store."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -76,3 +76,21 @@ def export(
         protect_inputs(records)
         write(tables, output, format, data=data, variables=export_variables(records))
     return None
+
+
+def delete_study(
+    name: str | StudyRecord | Iterable[str | StudyRecord], storage: Location = None
+) -> list[str]:
+    """Deletes a study and all its trials from the store, for good. Returns the deleted names.
+
+    `name` is a study's name or record, or several of them. `storage` is a path or URL; the default
+    is $TUNER_STORAGE, else tuner.db in the working folder.
+
+    Raises TunerError, and deletes nothing, if there is no store, or if any of the studies is
+    unknown, is running, or is someone else's Optuna study.
+    """
+    listed = [name] if isinstance(name, str | StudyRecord) else name
+    names = list(dict.fromkeys(map(study_name, listed)))
+    with open_store(storage) as store:
+        store.delete(names)
+    return names

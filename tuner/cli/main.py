@@ -35,6 +35,7 @@ COMMANDS = {
     "export": "tuner.cli.studies:export",
     "report": "tuner.cli.reporting:report",
     "dashboard": "tuner.cli.studies:dashboard",
+    "delete": "tuner.cli.studies:delete",
     "data": "tuner.cli.data:data",
 }
 RESUMABLE = {"ga", "tpe", "random", "auto", "analyze", "run"}

@@ -3,7 +3,7 @@
 import click
 
 from tuner.cli.options import json_option, storage_option, table_options
-from tuner.cli.output import emit, print_export, print_text, print_written
+from tuner.cli.output import emit, print_export, print_json, print_text, print_written
 
 
 @click.command("list")
@@ -92,3 +92,21 @@ def dashboard(storage: str | None, host: str, port: int) -> None:
     with dashboard_server(storage, host=host, port=port) as server:
         print_text(f"The dashboard is at {server.url} (read-only). Ctrl-C stops it.\n")
         server.serve_forever()
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@storage_option
+@json_option
+def delete(names: tuple[str, ...], storage: str | None, as_json: bool) -> None:
+    """Delete studies and their trials, for good.
+
+    If any NAME is unknown or is running, nothing is deleted.
+    """
+    from tuner.api.studies import delete_study
+
+    deleted = delete_study(names, storage)
+    if as_json:
+        print_json({"deleted": deleted})
+    else:
+        print_text("".join(f"Deleted {name!r}\n" for name in deleted))

@@ -16,6 +16,10 @@ class MissingStore(StoreError):
     """Nothing has been stored at this location."""
 
 
+class StudyInUse(StoreError):
+    """Someone else holds the study's lock."""
+
+
 def lock_key(name: str) -> bytes:
     """Eight bytes that stand for a study's name, whatever characters it has."""
     return hashlib.sha256(name.encode()).digest()[:8]
@@ -92,8 +96,8 @@ class Database(ABC):
             "with --storage or $TUNER_STORAGE."
         )
 
-    def in_use(self) -> StoreError:
-        return StoreError(
+    def in_use(self) -> StudyInUse:
+        return StudyInUse(
             f"This study is already being run, in {self.display}. "
             "Wait for that run, or give this one another name with --study."
         )

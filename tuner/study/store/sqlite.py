@@ -1,23 +1,27 @@
 """A store in a SQLite file."""
 
 import os
+import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import OperationalError
 
+from tuner.errors import StoreError
 from tuner.study.store.database import Database, lock_key
 
 SMALLEST_DATABASE = 512  # bytes
 PATIENCE = 60.0  # seconds to wait for another writer's transaction
 UNINTERRUPTIBLE_WAIT = 0.25  # seconds; Ctrl-C is not heard while SQLite itself waits
+CHECKPOINT_WAIT = 2.0  # seconds for which a finished writer waits for readers of an earlier state
 
 ELSEWHERE = "Name another file with --storage."
 NO_SPACE = "The disk may be full. Saved trials are kept: free some space and run the command again."
@@ -35,13 +39,16 @@ def _code(error: BaseException | None) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _patiently(connection: Connection, statement: str) -> None:
-    """Retries while the file is busy. SQLite's own wait does not cover a change of journal."""
+def _patiently(connection: Connection, statement: str) -> Any:
+    """Returns the statement's first row, and retries while the file is busy.
+
+    SQLite's own wait does not cover a change of journal.
+    """
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
-            connection.exec_driver_sql(statement).close()
-            return
+            result = connection.exec_driver_sql(statement)
+            return result.first() if result.returns_rows else None
         except OperationalError as error:
             if _code(error.orig) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
@@ -85,7 +92,7 @@ class SqliteFile(Database):
         return {"mode": "ro", "immutable": "1"}  # the only way to read where no log can be made
 
     def _open(self, write: bool) -> sqlite3.Connection:
-        options = {"mode": "rwc"} if write else self._reading_options()
+        options = {"mode": "rw"} if write else self._reading_options()
         connection = sqlite3.connect(
             f"{self._uri}?{urlencode(options)}",
             uri=True,
@@ -118,7 +125,31 @@ class SqliteFile(Database):
 
     def _connect(self, write: bool) -> Connection:
         self._check(write)
+        if write and not self._path.exists():
+            self._create()
         return self._engines[write].connect()
+
+    def _create(self) -> None:
+        """Makes an empty file, clear of the -wal and -shm files of a removed or renamed store.
+
+        SQLite finds those by name. If a reader of the old store still had them open, the new store
+        would share them and be corrupted.
+        """
+        log = Path(f"{self._path}-wal")
+        busy = self.unusable("another process is still creating it", "Try again.")
+        # Without the lock, a second creator could remove the log that the first has begun to use.
+        with self._file_lock("\0creation", PATIENCE, busy):
+            if self._path.exists():
+                return
+            try:
+                if log.exists() and log.stat().st_size:  # it may hold a renamed store's trials
+                    log.rename(f"{self._path}-orphan-{secrets.token_hex(4)}-wal")
+                log.unlink(missing_ok=True)
+                Path(f"{self._path}-shm").unlink(missing_ok=True)
+                # Not `touch`: closing a file drops the locks that other threads have on it.
+                sqlite3.connect(f"{self._uri}?mode=rwc", uri=True).close()
+            except (OSError, sqlite3.Error) as error:
+                raise self.unusable(f"cannot create it: {error}", ELSEWHERE) from error
 
     def _begin(self, connection: Connection, write: bool) -> None:
         if write:
@@ -151,16 +182,21 @@ class SqliteFile(Database):
 
     @contextmanager
     def claimed(self, name: str) -> Iterator[None]:
+        self._check(write=True)
+        # The moment's wait is for a retry after meeting a file that was just removed.
+        with self._file_lock(name, 0.1, self.in_use()):
+            yield
+
+    @contextmanager
+    def _file_lock(self, name: str, timeout: float, busy: StoreError) -> Iterator[None]:
         from filelock import FileLock, Timeout  # readers need not import it
 
-        self._check(write=True)
         path = Path(f"{self._path}-{lock_key(name).hex()}.lock")
         lock = FileLock(path, thread_local=False)
         try:
-            # The moment's wait is for a retry after meeting a file that was just removed.
-            lock.acquire(timeout=0.1, poll_interval=0.02)
+            lock.acquire(timeout=timeout, poll_interval=0.02)
         except Timeout:
-            raise self.in_use() from None
+            raise busy from None
         except OSError as error:
             raise self.unusable(f"cannot make {path.name}: {error.strerror}", ELSEWHERE) from error
         try:
@@ -174,14 +210,22 @@ class SqliteFile(Database):
     @contextmanager
     def saving(self, connection: Connection) -> Iterator[None]:
         """Moves the log into the file at both ends, so that a copy of the file alone is whole."""
-        checkpoint = partial(self._pragma, connection, "wal_checkpoint(TRUNCATE)")
         self._use_log(connection)
-        checkpoint()
+        self._checkpoint(connection)
         try:
             yield
         except BaseException:
             with suppress(Exception):  # the first error is the one to report
                 connection.rollback()  # Ctrl-C can land just before a transaction's end
-                checkpoint()
+                self._checkpoint(connection)
             raise
-        checkpoint()
+        # A reader, such as the dashboard, holds back what was saved after it began to read.
+        deadline = time.monotonic() + CHECKPOINT_WAIT
+        while not self._checkpoint(connection) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _checkpoint(self, connection: Connection) -> bool:
+        """Whether the whole log is now in the file."""
+        with self.guarded(), connection.begin():
+            _, pages, moved = _patiently(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
+        return bool(pages == moved >= 0)  # -1 while another process is doing the same

@@ -1,19 +1,24 @@
 """Opens a store, reads its studies, and lets one writer at a time add to each."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from os import PathLike
+from typing import Any
 
 from sqlalchemy import Connection
 
 from tuner.errors import StoreError, unknown
 from tuner.records import StudyRecord, Trial
 from tuner.study.store import schema
-from tuner.study.store.database import Database
+from tuner.study.store.database import Database, StudyInUse
 from tuner.study.store.location import locate
 from tuner.study.store.study_rows import (
+    Entry,
+    check_ours,
     create_study,
+    delete_study,
     read_entries,
+    read_identities,
     read_record,
     study_id,
     write_record,
@@ -77,6 +82,34 @@ class Store:
             study, record = self._find(connection, name)
             return list(read_trials(connection, study, record.space).values())
 
+    def identities(self) -> set[tuple[Any, ...]]:
+        """Changes when a study is added, deleted or replaced, but not as it gains more trials."""
+        with self._reading() as connection:
+            if not _has_tables(self._database, connection):  # emptied since it was opened
+                raise self._database.missing()
+            return read_identities(connection)
+
+    def delete(self, names: Sequence[str]) -> None:
+        """Deletes all of these studies, or none. Their records are not read, so may be damaged.
+
+        It needs no `write` from `open_store`, which would create a missing store.
+        """
+        database = self._database
+        with self._reading() as connection:
+            self._ids(connection, names)  # a refusal leaves someone else's file untouched
+        with database.connect(write=True) as connection, ExitStack() as locks:
+            for name in dict.fromkeys(names):
+                try:
+                    locks.enter_context(database.locked(connection, name))
+                except StudyInUse:
+                    raise StudyInUse(
+                        f"The study {name!r} is being run, in {self.display}. Stop it or wait "
+                        "for it. Nothing was deleted."
+                    ) from None
+            with database.saving(connection), database.transaction(connection, write=True):
+                for study in self._ids(connection, names):
+                    delete_study(connection, study)
+
     @contextmanager
     def writer(self, name: str) -> Iterator[Writer]:
         """Takes the study's lock at once, or raises StoreError."""
@@ -99,11 +132,19 @@ class Store:
             yield connection
 
     def _find(self, connection: Connection, name: str) -> tuple[int, StudyRecord]:
+        entry = self._entry(read_entries(connection), name)
+        return entry.id, read_record(connection, name, entry)
+
+    def _ids(self, connection: Connection, names: Sequence[str]) -> list[int]:
         entries = read_entries(connection)
+        return [self._entry(entries, name).id for name in names]
+
+    def _entry(self, entries: dict[str, Entry], name: str) -> Entry:
         if name not in entries:
             ours = (known for known, entry in entries.items() if entry.format)
             raise StoreError(f"{unknown('study', name, ours)} The store is {self.display}.")
-        return entries[name].id, read_record(connection, name, entries[name])
+        check_ours(name, entries[name])
+        return entries[name]
 
 
 def _has_tables(database: Database, connection: Connection) -> bool:

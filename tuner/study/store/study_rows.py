@@ -9,10 +9,12 @@ from sqlalchemy import Connection, Table, and_, bindparam, select
 from tuner.errors import StoreError
 from tuner.records import StudyRecord
 from tuner.study.store.schema import (
+    metadata,
     studies,
     study_directions,
     study_system_attributes,
     study_user_attributes,
+    trials,
 )
 
 FORMAT = 1
@@ -43,7 +45,15 @@ def read_entries(connection: Connection) -> dict[str, Entry]:
     return {name: Entry(key, version) for name, key, version in connection.execute(query)}
 
 
-def read_record(connection: Connection, name: str, entry: Entry) -> StudyRecord:
+def read_identities(connection: Connection) -> set[tuple[Any, ...]]:
+    """Each study's id, name and first trial's time. Ids and names alone can be used again."""
+    started = select(trials.c.datetime_start).where(trials.c.study_id == studies.c.study_id)
+    first = started.order_by(trials.c.trial_id).limit(1).scalar_subquery()
+    return set(map(tuple, connection.execute(select(studies, first))))
+
+
+def check_ours(name: str, entry: Entry) -> None:
+    """Refuses a study that this version must neither read nor change."""
     if entry.format is None:
         raise StoreError(
             f"{name!r} is someone else's Optuna study, not one of tuner's. Use another name."
@@ -53,6 +63,10 @@ def read_record(connection: Connection, name: str, entry: Entry) -> StudyRecord:
             f"The study {name!r} was stored by a newer version of tuner, in format "
             f"{entry.format}; this version reads format {FORMAT}. Upgrade tuner."
         )
+
+
+def read_record(connection: Connection, name: str, entry: Entry) -> StudyRecord:
+    check_ours(name, entry)
     query = select(_system.value_json).where(
         _system.study_id == entry.id, _system.key == RECORD_KEY
     )
@@ -85,6 +99,15 @@ def create_study(connection: Connection, name: str) -> None:
     connection.execute(study_directions.insert(), direction)
     attributes = {FORMAT_KEY: str(FORMAT), RECORD_KEY: "null"}
     _add_attributes(connection, study_system_attributes, study, attributes)
+
+
+def delete_study(connection: Connection, study: int) -> None:
+    its_trials = select(trials.c.trial_id).where(trials.c.study_id == study)
+    for table in reversed(metadata.sorted_tables):  # a row goes before the one that it refers to
+        if "study_id" in table.c:
+            connection.execute(table.delete().where(table.c.study_id == study))
+        elif "trial_id" in table.c:
+            connection.execute(table.delete().where(table.c.trial_id.in_(its_trials)))
 
 
 def _summary(record: StudyRecord) -> dict[str, Any]:
