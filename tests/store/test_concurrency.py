@@ -158,11 +158,11 @@ def test_a_second_run_is_refused_before_it_reads_an_image(
     stages = []
 
     def meanwhile(stage, *_):
-        if not stages:
+        stages.append(stage)  # first, since a kernel compiled for the runs below also reports here
+        if len(stages) == 1:
             with pytest.raises(StoreError, match="already being run"):
                 start(progress=lambda stage, *_: pytest.fail(stage))
             assert start(seed=1, study=study and "another").finished
-        stages.append(stage)
 
     assert start(progress=meanwhile).finished
     assert stages[0] == "Checking images"
