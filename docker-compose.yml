@@ -8,7 +8,13 @@ x-tuner: &tuner
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
-x-datasets: &datasets ${TUNER_DATA:-./data}:/data:ro
+x-datasets: &datasets
+  type: bind # the short form would take TUNER_DATA=datasets for the name of a volume
+  source: ${TUNER_DATA:-./data}
+  target: /data
+  read_only: true
+  bind: { create_host_path: false } # Docker would make a missing folder, owned by root
+
 x-kernels: &kernels kernels:/home/tuner # compiled once, and kept between containers
 
 x-cluster: &cluster

@@ -16,6 +16,7 @@ import pytest
 
 from tests.postgres import reserved_port, server_programs
 from tests.service.processes import PATIENCE, finish, records, running, trials, wait_for
+from tuner.datasets.named import data_folder
 
 yaml = pytest.importorskip("yaml", reason="PyYAML, which comes with the dask extra, is missing")
 
@@ -61,6 +62,28 @@ def test_compose_keeps_the_cluster_private():
     assert binds == dict.fromkeys(["tuner", "cluster-tuner"], ("/images", "/data", True))
     assert services["postgres"]["environment"]["POSTGRES_PASSWORD"] == PASSWORD
     assert int(DOCKERFILE["USER"]) != 0
+
+
+def mounted_data(**variables):
+    volumes = configured(**variables)["services"]["tuner"]["volumes"]
+    [mount] = (volume for volume in volumes if volume["target"] == "/data")
+    assert mount["type"] == "bind"
+    assert not mount["bind"].get("create_host_path")  # some releases leave out what is false
+    return Path(mount["source"])
+
+
+@pytest.mark.parametrize("folder", ["", "datasets", "./my images", "/images"])
+def test_the_documented_fetch_writes_where_compose_mounts(folder, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("TUNER_DATA", folder)
+    page = (ROOT / "docs" / "service.md").read_text("utf-8")
+    [word] = re.findall(r"^tuner data fetch \w+ --data (.*)", page, re.MULTILINE)
+    given = subprocess.check_output(["sh", "-c", f"printf %s {word}"], text=True)
+    assert data_folder(given).resolve() == mounted_data(TUNER_DATA=folder).resolve()
+
+
+def test_a_clone_has_the_folder_that_compose_mounts():
+    assert (mounted_data() / ".gitignore").is_file()
 
 
 class Native:
