@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from tuner.passwords import HIDDEN, holds_password
+
 
 class TunerError(ValueError):
     """A mistake in the input or the set-up. The message names the cause; the exit status is 2."""
@@ -19,7 +21,10 @@ class StoreError(TunerError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> TunerError:
     """The error for a name that is not among the known ones."""
     names = list(known)
+    listed = f"Known: {', '.join(names) or 'none'}."
+    if holds_password(name):
+        return TunerError(f"Unknown {kind}. The name {HIDDEN}. {listed}")
     lowered = {each.lower(): each for each in names}
     close = get_close_matches(name.lower(), lowered, n=1)
     guess = f" Did you mean '{lowered[close[0]]}'?" if close else ""
-    return TunerError(f"Unknown {kind} '{name}'.{guess} Known: {', '.join(names) or 'none'}.")
+    return TunerError(f"Unknown {kind} '{name}'.{guess} {listed}")

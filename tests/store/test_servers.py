@@ -70,3 +70,32 @@ def test_a_writer_that_lost_its_connection_writes_no_more(postgres_url):
     assert stored_trials(postgres_url) == example_trials()
     save_study(postgres_url)
     assert stored_trials(postgres_url) == example_trials() * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("port=x", "A port is a number"),
+        ("port={}", "A port is a number"),
+        ("port=1,2", "A port is a number"),
+        ("port=1&port=2", "twice"),
+        ("connect_timeout=x", "connect_timeout"),
+        ("sslmode=x", "sslmode"),
+        ("client_encoding=x", "client_encoding"),
+        ("pwd={}", "does not know"),
+        ("plugin=x", "does not know"),
+        ("context=x", "does not know"),
+        ("row_factory=x", "does not know"),
+    ],
+)
+def test_unusable_options_get_a_message(postgres_url, options, message):
+    assert message in refusal(f"{postgres_url}?{options.format(PASSWORD)}")
+
+
+def test_a_url_that_cannot_be_encoded_gets_a_message(postgres_url):
+    assert "cannot be printed" in refusal(f"{postgres_url}\udcff")
+
+
+def test_an_impossible_host_name_gets_a_message(postgres_url, monkeypatch):
+    monkeypatch.setattr("psycopg.connect", lambda *_, **__: "a..b".encode("idna"))
+    assert "name is not valid" in refusal(postgres_url)

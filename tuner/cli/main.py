@@ -14,6 +14,7 @@ try:
 
     from tuner import __version__
     from tuner.cli.interrupts import interruptible
+    from tuner.cli.passwords import refuse_misplaced_passwords
     from tuner.errors import TunerError
 except KeyboardInterrupt:  # too early for `main` to catch
     raise SystemExit(130) from None
@@ -73,6 +74,10 @@ class LazyGroup(click.Group):
     def make_context(self, *args: Any, **options: Any) -> click.Context:
         with _translated():
             return super().make_context(*args, **options)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        refuse_misplaced_passwords(self, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with _translated():

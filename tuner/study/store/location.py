@@ -8,6 +8,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from tuner.errors import StoreError
+from tuner.passwords import HIDDEN, path_holds_password
 from tuner.study.store.database import Database
 from tuner.study.store.postgres import PostgresServer
 from tuner.study.store.sqlite import SqliteFile
@@ -21,6 +22,10 @@ FORMS = "Give a file's path, sqlite:///PATH, or postgresql://USER:PASSWORD@HOST/
 def _file(text: str) -> SqliteFile:
     if text in ("", ":memory:"):
         raise StoreError(f"A store cannot be kept in memory. {FORMS}")
+    if path_holds_password(text):
+        raise StoreError(
+            f"The store's path {HIDDEN}. {FORMS} For a file with such a name, give its full path."
+        )
     return SqliteFile(Path(os.path.expanduser(text)))  # noqa: PTH111 (Path's raises on "~name")
 
 
@@ -39,6 +44,8 @@ def locate(storage: str | os.PathLike[str] | None) -> Database:
         return _file(url.database or "")
     if backend not in ("postgresql", "postgres"):
         raise StoreError(f"A store cannot be kept in {backend}. {FORMS}")
+    if not text.isprintable():  # such as bytes that are not UTF-8, or a file's last newline
+        raise StoreError("The storage URL has a character that cannot be printed. Remove it.")
     if text.count("@") > 1:  # the rest of the password would be taken for the host
         raise StoreError("The storage URL has more than one '@'. Write %40 for one in a password.")
     return PostgresServer(url)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sqlalchemy import URL, BigInteger, Connection, NullPool, create_engine, func, literal, select
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import ArgumentError, OperationalError
 
+from tuner.errors import StoreError
+from tuner.passwords import holds_password
 from tuner.study.store import schema
 from tuner.study.store.database import Database, lock_key
 
@@ -14,6 +16,28 @@ CREATION_LOCK = (0x74756E65, 0)  # two-part keys never meet the studies' one-par
 # Without these, a server that vanishes is waited for during a quarter of an hour or more.
 TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 ADVICE = "Check the server and the URL, then run the command again. Saved trials are kept."
+
+
+def _check_parts(url: URL) -> None:
+    """Refuses what the driver would stumble over, and a password where messages would show it."""
+    from psycopg.pq import Conninfo
+
+    # psycopg would take some other names for its own arguments, which are not text.
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    if not known.issuperset(url.query):
+        raise StoreError(
+            "The storage URL has an option after '?' that PostgreSQL does not know. "
+            "Known ones include host, port, sslmode and connect_timeout."
+        )
+    options = url.normalized_query
+    if any(len(values) > 1 for key, values in options.items() if key != "host"):
+        raise StoreError("The storage URL gives an option twice.")
+    shown = [value for key in options if "password" not in key for value in options[key]]
+    if any(holds_password(part or "") for part in (url.username, url.host, url.database, *shown)):
+        raise StoreError(
+            "The storage URL seems to have a password in the wrong place. "
+            "Write postgresql://USER:PASSWORD@HOST/DATABASE."
+        )
 
 
 class PostgresServer(Database):
@@ -25,11 +49,17 @@ class PostgresServer(Database):
         self.display = shown.render_as_string()
         self._url = url.set(drivername="postgresql+psycopg", query=TIMEOUTS | dict(url.query))
         try:
+            _check_parts(url)
             self._engine = create_engine(self._url, poolclass=NullPool)
         except ImportError as error:
             raise self.unusable(
                 "PostgreSQL needs psycopg 3", "Install it with: pip install 'psycopg[binary]'"
             ) from error
+        except ArgumentError:  # its message repeats the value
+            raise StoreError(
+                "The storage URL's host or port cannot be read. A port is a number, as in "
+                "postgresql://USER@HOST:5432/DATABASE."
+            ) from None
 
     @property
     def read_only_url(self) -> str:
@@ -39,7 +69,11 @@ class PostgresServer(Database):
         return url.render_as_string(hide_password=False)
 
     def _connect(self, write: bool) -> Connection:
-        return self._engine.connect()
+        try:
+            return self._engine.connect()
+        except ValueError:  # for a host such as "a..b"; early psycopg releases also for a time-out
+            reason = "its connect_timeout or its host's name is not valid"
+            raise self.unusable(reason, ADVICE) from None
 
     @contextmanager
     def transaction(self, connection: Connection, *, write: bool = False) -> Iterator[None]:

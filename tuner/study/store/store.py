@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tuner.errors import StoreError, unknown
+from tuner.passwords import HIDDEN, holds_password
 from tuner.records import StudyRecord, Trial
 from tuner.study.store import schema
 from tuner.study.store.database import Database, StudyInUse
@@ -115,6 +116,10 @@ class Store:
         """Takes the study's lock at once, or raises StoreError."""
         if not self._write:
             raise StoreError(f"The store {self.display} was opened for reading only.")
+        if holds_password(name) and name not in self.names():
+            raise StoreError(
+                f"The study's name {HIDDEN}. Name a store with --storage, or choose another name."
+            )
         if not (name.strip() and name.isprintable() and len(name) <= schema.MAX_NAME):
             raise StoreError(
                 f"A study's name needs 1 to {schema.MAX_NAME} printable characters, "
