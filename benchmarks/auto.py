@@ -15,8 +15,8 @@ import numpy as np
 import tuner
 from benchmarks.timing import CORES, numpy_seconds, real_data, tuner_command
 from tuner.datasets.catalog import load_dataset
-from tuner.datasets.model import Dataset
-from tuner.datasets.tuning_set import training_samples
+from tuner.datasets.dataset import Dataset
+from tuner.datasets.sampling import training_samples
 
 LIGHTS = {"neutral": (1, 1, 1), "dim": (0.25,) * 3, "warm": (1, 0.7, 0.4), "cool": (0.55, 0.75, 1)}
 SEEDS = 3
@@ -49,7 +49,8 @@ def _accuracy(studies: list[dict[str, Any]]) -> dict[str, Any]:
         "accuracy": fmean(by_seed),
         "by_seed": by_seed,
         "first_interval": studies[0]["held_out"]["interval"],
-        "untuned_eclmp": studies[0]["comparison"]["reference"]["accuracy"],
+        "untuned_eclmp": studies[0]["baseline"]["reference"]["accuracy"],
+        "untuned_wide": studies[0]["comparison"]["reference"]["accuracy"],
     }
 
 

@@ -9,14 +9,14 @@ import tuner
 from benchmarks.timing import BETAS, CORES, best_of, numpy_seconds, real_data
 from tests import naive
 from tuner.datasets.catalog import load_dataset
-from tuner.datasets.tuning_set import draw_tuning_set
+from tuner.datasets.sampling import draw_per_class
+from tuner.datasets.views import load_views
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.mapped import beta_params
 from tuner.parallel import Workers
 from tuner.scoring.cache import BlockCache
 from tuner.scoring.distances import cross_distances, first_nearest
 from tuner.scoring.features import describe_samples
-from tuner.scoring.views import load_views
 
 ECLMP = find_descriptor("eclmp")
 PARAMS = beta_params(ECLMP.space, BETAS) | {"q": 16}
@@ -37,7 +37,7 @@ def one_image(images: list[np.ndarray]) -> dict[str, float]:
 def neighbours(name: str) -> dict[str, float]:
     """The even samples against the odd ones. KTH-TIPS2-b's sizes differ, so it takes float32."""
     samples, terms = load_dataset(name, real_data()).samples, ECLMP.terms(PARAMS)
-    sides = [[*describe_samples(samples[i::2], terms, Workers()).values()] for i in (0, 1)]
+    sides = [describe_samples(samples[i::2], [terms], Workers())[0].blocks for i in (0, 1)]
     dense = [np.hstack([vectors.dense() for vectors in side]) for side in sides]
     pairs = [(*pair, 1.0) for pair in zip(*sides, strict=True)]
 
@@ -58,7 +58,7 @@ def neighbours(name: str) -> dict[str, float]:
 
 def scaling() -> dict[str, float]:
     dataset = load_dataset("usptex", real_data())
-    samples = [dataset.samples[index] for index in draw_tuning_set(dataset, 2, 0)]
+    samples = [dataset.samples[index] for index in draw_per_class(dataset, 2, 0)]
     views, space = load_views(samples, False, Workers()), ECLMP.space.adjusted(fixed={"q": 16})
 
     def sweep(jobs: int) -> None:

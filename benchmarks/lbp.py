@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import tuner
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
-from tuner.descriptors.model import View
 
 CLASSES, IMAGES_PER_CLASS, SIDE = 24, 54, 5 * 31  # 25 patches an image
 LONGEST = "lbp-hf:8x1+24x3"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.timing import CORES, numpy_seconds, tuner_command
 from tuner.datasets.catalog import load_dataset
-from tuner.datasets.stand_in import write_stand_in
-from tuner.scoring.views import read_views
+from tuner.datasets.named.stand_in import write_stand_in
+from tuner.datasets.views import read_views
 
 
 def measure() -> dict[str, object]:

@@ -17,7 +17,7 @@ from tests import naive
 from tests.commands import run, run_json
 from tests.textures import labelled, texture, write_folder
 from tuner import DescriptorTransformer, TunerError
-from tuner.datasets.stand_in import write_stand_in
+from tuner.datasets.named.stand_in import write_stand_in
 
 BETAS = (18, 10, 1.4, 0.5)
 IMAGES, LABELS = labelled()

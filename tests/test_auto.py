@@ -10,12 +10,12 @@ import tuner
 from tests import naive
 from tests.commands import run, run_json
 from tests.textures import labelled, texture, write_folder
-from tuner.datasets import large_sets
+from tuner.datasets import sampling
+from tuner.datasets.dataset import Dataset, Sample, Task
 from tuner.datasets.images import FileImage
-from tuner.datasets.model import Dataset, Sample, Task
 from tuner.datasets.splits import standard_splits
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
-from tuner.descriptors.model import View
 from tuner.descriptors.wide import wide_descriptor
 from tuner.records import BlockRecord
 from tuner.scoring.fitness import count_unmatched
@@ -182,9 +182,9 @@ def test_a_large_set_is_sampled_evenly_from_few_files():
     )
     splits = standard_splits(samples, [tile % 2 == 0 for *_, tile in cells])
     dataset = Dataset("tiles", samples, (Task("all", splits),))
-    assert large_sets.affordable_per_class(dataset, 25_024) is None
-    assert large_sets.affordable_per_class(dataset, 2100) == 30
-    first, again, other = (large_sets.draw_crossed(dataset, 30, seed) for seed in (0, 0, 1))
+    assert sampling.affordable_per_class(dataset, 25_024) is None
+    assert sampling.affordable_per_class(dataset, 2100) == 30
+    first, again, other = (sampling.draw_crossed(dataset, 30, seed) for seed in (0, 0, 1))
     assert first == again != other
     drawn = [samples[index] for index in first]
     assert all(cells[index][2] % 2 == 0 for index in first)
@@ -192,12 +192,12 @@ def test_a_large_set_is_sampled_evenly_from_few_files():
     assert len({sample.source for sample in drawn}) <= 68 * 10
     assert len({sample.condition for sample in drawn}) in (9, 10)
     assert count_unmatched(drawn, True) == 0
-    pairs = [samples[index] for index in large_sets.draw_crossed(dataset, 2, 0)]
+    pairs = [samples[index] for index in sampling.draw_crossed(dataset, 2, 0)]
     assert len({sample.group for sample in pairs}) == 2 * 68
     assert count_unmatched(pairs, True) == 0
 
 
 def test_large_images_are_sampled_too(monkeypatch):
-    monkeypatch.setattr(large_sets, "MOST_PIXELS", 13 * 24 * 24)
+    monkeypatch.setattr(sampling, "MOST_PIXELS", 13 * 24 * 24)
     record = tuner.auto(halves(*labelled()), evaluate=False)
     assert (record.settings.per_class, len(record.data.tuning_set)) == (3, 12)

@@ -7,7 +7,7 @@ import tuner
 from tests.commands import run, run_json
 from tests.textures import labelled, write_folder
 from tuner.api.comparison import TABLE_2
-from tuner.datasets.model import Task
+from tuner.datasets.dataset import Task
 from tuner.report.comparison import comparison_tables
 
 

@@ -6,8 +6,8 @@ import pytest
 import tuner
 from tests.commands import run, run_json
 from tests.textures import write_folder
-from tuner.datasets import inspection
-from tuner.datasets.stand_in import write_stand_in
+from tuner.datasets import checking
+from tuner.datasets.named.stand_in import write_stand_in
 from tuner.descriptors.catalog import find_descriptor
 from tuner.study.experiment import read_experiment
 
@@ -84,13 +84,13 @@ def test_steps_and_repeats_check_each_image_once(file, tmp_path, monkeypatch, na
         dataset, data = "rawfoot", tmp_path / "raw"
         write_stand_in(data, 2, side=64)
         file.write_text(OWN.replace("images\\textures", dataset), "utf-8")
-    checked, inspect = Counter(), inspection._inspect
+    checked, inspect = Counter(), checking._inspect
 
     def counting(source, by_pixels):
         checked[source.name] += 1
         return inspect(source, by_pixels)
 
-    monkeypatch.setattr(inspection, "_inspect", counting)
+    monkeypatch.setattr(checking, "_inspect", counting)
     options = {"data": data, "jobs": 1}
     [study] = tuner.run(file, **options).studies
     assert set(checked.values()) == {1}

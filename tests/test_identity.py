@@ -11,9 +11,9 @@ from tests.commands import run, run_json
 from tests.service.processes import records, trials
 from tests.textures import texture, write_folder
 from tuner.api import tuning
+from tuner.datasets.dataset import Dataset, Sample, Split, Task
 from tuner.datasets.images import ArrayImage
-from tuner.datasets.model import Dataset, Sample, Split, Task
-from tuner.datasets.tuning_set import draw_tuning_set
+from tuner.datasets.sampling import draw_per_class
 from tuner.errors import TunerError
 
 GA = ("ga", "--q", 8, "--generations", 4)
@@ -46,8 +46,8 @@ def named(folder, store):
 @pytest.fixture
 def no_more_work(monkeypatch):
     def forbid():
-        for name in ("make_fitness", "evaluate_candidates"):
-            monkeypatch.setattr(tuning, name, lambda *args, name=name: pytest.fail(name))
+        for name in ("tuner.study.tuning_set.BlockCache", "tuner.api.tuning.evaluate_models"):
+            monkeypatch.setattr(name, lambda *args, name=name, **_: pytest.fail(name))
 
     return forbid
 
@@ -128,7 +128,7 @@ def with_a_copy_in_the_test_set(copied):
     return Dataset("twins", tuple(samples), (task,))
 
 
-DRAWN = draw_tuning_set(with_a_copy_in_the_test_set(9), 2, 0)
+DRAWN = draw_per_class(with_a_copy_in_the_test_set(9), 2, 0)
 
 
 def test_a_tuning_image_among_the_test_images_gives_no_held_out_figure():

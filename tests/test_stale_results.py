@@ -16,7 +16,7 @@ from tests.commands import run, run_json
 from tests.datasets.make import save
 from tests.textures import labelled, texture, write_folder
 from tuner.datasets.catalog import load_dataset
-from tuner.datasets.demo import DemoImage
+from tuner.datasets.named.demo import DemoImage
 
 BINS = tuner.tunable(tuner.Choice("n", (4, 8, 16)), name="counts")
 QUICK = ("--q", 8, "--generations", 1)

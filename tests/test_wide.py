@@ -10,8 +10,8 @@ from scipy.ndimage import correlate
 import tuner
 from tests import naive
 from tests.textures import labelled, texture
+from tuner.datasets.views import View
 from tuner.descriptors.covariances import CovarianceBlock
-from tuner.descriptors.model import View
 from tuner.descriptors.wide import wide_descriptor
 from tuner.kernels import covariances as kinds
 

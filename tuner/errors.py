@@ -28,3 +28,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> TunerError:
     close = get_close_matches(name.lower(), lowered, n=1)
     guess = f" Did you mean '{lowered[close[0]]}'?" if close else ""
     return TunerError(f"Unknown {kind} '{name}'.{guess} {listed}")
+
+
+def some(names: Iterable[str], shown: int = 10) -> str:
+    """The first few names, and how many more there are."""
+    listed = list(names)
+    rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
+    return ", ".join(listed[:shown]) + rest
+
+
+def bullets(heading: str, lines: Iterable[str]) -> str:
+    return "\n  - ".join((heading, *lines))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from tuner.errors import TunerError
+from tuner.passwords import HIDDEN, path_holds_password
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -39,16 +40,10 @@ _guard: ContextVar[_Guard | None] = ContextVar("guard", default=None)
 
 
 @contextmanager
-def guarding_inputs(*outputs: FilePath | None) -> Iterator[None]:
-    """Inside the block, `replacing` refuses any file that is noted as an input.
-
-    Naming the `outputs` here brings that refusal forward, to before the work that it would waste.
-    """
-    guard = _guard.get() or _Guard()
-    token = _guard.set(guard)
+def guarding_inputs() -> Iterator[None]:
+    """Inside the block, `replacing` refuses any file that is noted as an input."""
+    token = _guard.set(_guard.get() or _Guard())
     try:
-        for output in filter(None, outputs):
-            _refuse_input(output)
         yield
     finally:
         _guard.reset(token)
@@ -69,30 +64,29 @@ def note_input_lister(lister: Lister) -> None:
             _refuse_if_listed(output, lister)
 
 
-def _refuse_input(path: FilePath) -> None:
-    output, guard = Path(path).expanduser(), _guard.get()
+def note_output(path: FilePath | None) -> None:
+    """Says early what will be written, so that a refusal comes before the work it would waste."""
+    output, guard = Path(path or "").expanduser(), _guard.get()
     if guard and output not in guard.outputs and os.path.isfile(output):  # noqa: PTH113
         guard.outputs.append(output)
         for lister in guard.inputs.copy():  # listing may note more inputs
             _refuse_if_listed(output, lister)
 
 
-class InputInTheWay(TunerError):
-    """An output would replace a file that is read."""
-
-
 def _refuse_if_listed(output: Path, lister: Lister) -> None:
     for path in lister(output):
         with suppress(OSError, UnicodeError):  # what cannot be found cannot be lost
             if output.samefile(path):  # also by a link, or in another case
-                raise InputInTheWay(
+                raise TunerError(
                     f"Will not overwrite {output}: this command or its study reads that file. "
                     "Name another file."
                 )
 
 
 def _refuse_to_destroy(path: FilePath) -> None:
-    _refuse_input(path)
+    if path_holds_password(os.fspath(path)):
+        raise TunerError(f"The output's name {HIDDEN}. Name a store with --storage.")
+    note_output(path)
     target = Path(path).expanduser()
     database = target.parent / re.sub(r"-(wal|shm)$", "", target.name)
     with suppress(OSError):  # writing will name what is wrong with the path

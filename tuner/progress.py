@@ -1,5 +1,6 @@
 """How long jobs tell their caller where they are. The library itself never prints."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 
@@ -10,3 +11,19 @@ class Progress(Protocol):
 
 def silent(stage: str, done: int, total: int | None, note: str = "") -> None:
     """The default: tell nobody."""
+
+
+def counter(progress: Progress, stage: str, total: int) -> Callable[[int], None]:
+    """A function to call with each number of steps of `stage` that has just been finished."""
+    done = 0
+
+    def advance(steps: int) -> None:
+        nonlocal done
+        done += steps
+        progress(stage, done, total)
+
+    return advance
+
+
+# Those who are told when a kernel is compiled, which can happen in the middle of any stage.
+compilation_watchers: list[Progress] = []

@@ -3,11 +3,16 @@
 Accuracies are percentages. A stored field is never renamed or removed, and a new one has a default.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
 
 from tuner.space import Params, Space, Value
+
+if TYPE_CHECKING:
+    import numpy as np
 
 PIXEL_SCALE = "0..255 (16-bit values divided by 257)"
 
@@ -122,6 +127,25 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     by_class: dict[str, float] = field(default_factory=dict)
     confusions: tuple[Confusion, ...] = ()  # the commonest first
     notes: tuple[str, ...] = ()
+
+
+class PredictionTable(Struct, frozen=True, kw_only=True):
+    """One prediction for each test of an image. Images and classes are given by their numbers."""
+
+    classes: tuple[str, ...]
+    images: tuple[str, ...]
+    labels: tuple[int, ...]  # each image's true class
+    splits: tuple[tuple[str, str, int], ...]  # task, split, and how many tests are that split's
+    tested: tuple[int, ...]  # each test's image, split after split
+    predicted: tuple[int, ...]  # each test's predicted class
+
+    def rows(self) -> Iterator[tuple[str, str, str, str, str]]:
+        """Image, label, predicted label, split and task."""
+        tests = zip(self.tested, self.predicted, strict=True)
+        for task, split, count in self.splits:
+            for image, predicted in islice(tests, count):
+                label = self.classes[self.labels[image]]
+                yield self.images[image], label, self.classes[predicted], split, task
 
 
 class Comparison(Struct, frozen=True):
@@ -242,3 +266,100 @@ class ExperimentResult(Struct, frozen=True):
     figures: tuple[Figure, ...]
     studies: tuple[StudyRecord, ...]
     notes: tuple[str, ...]
+
+
+class Ranked(Struct, frozen=True):
+    held_out: Evaluation
+    length: int  # of the feature vector
+    seconds: float  # to describe one decoded image on one thread
+
+
+class Ranking(Struct, frozen=True):
+    """The most accurate first."""
+
+    rows: tuple[Ranked, ...]
+    notes: tuple[str, ...]
+
+
+class Layout(Struct, frozen=True, kw_only=True):
+    """What the rows and columns of a feature matrix are."""
+
+    descriptor: str
+    params: Params
+    origin: str
+    images: tuple[str, ...]  # by row
+    blocks: tuple[tuple[str, int], ...]  # from left to right, each with its number of columns
+    pixel_scale: str = PIXEL_SCALE
+    notes: tuple[str, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.images), sum(width for _, width in self.blocks)
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"{name}_{index}" for name, width in self.blocks for index in range(width)]
+
+
+class FeatureMatrix(NamedTuple):
+    values: "np.ndarray"  # float64; L1 between rows is the descriptor's distance
+    layout: Layout
+
+
+class Prediction(Struct, frozen=True):
+    image: str
+    label: str  # the best guess, also where `unknown` is true
+    nearest: str  # the training image that gave the label
+    distance: float
+    unknown: bool = False  # whether it looks like none of the classes
+    top: int | None = None  # of a tile, in pixels
+    left: int | None = None
+
+
+class Predictions(Struct, frozen=True, kw_only=True):
+    """Labels for new images. It is also a sequence of just the labels, as scikit-learn expects."""
+
+    descriptor: str
+    params: Params
+    origin: str
+    dataset: str
+    synthetic: bool
+    gallery_images: int  # how many training images the model has
+    predictions: tuple[Prediction, ...]
+    notes: tuple[str, ...]
+    tile: int | None = None  # the side of any tiles
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    def __getitem__(self, index: int) -> str:
+        return self.predictions[index].label
+
+
+class Spread(Struct, frozen=True):
+    """A mean and a sample standard deviation; when `geometric`, the deviation is a factor."""
+
+    mean: float
+    deviation: float
+    minimum: float
+    maximum: float
+    geometric: bool = False
+
+
+class Repeats(Struct, frozen=True, kw_only=True):
+    studies: tuple[str, ...]
+    held_out: Spread | None  # None unless every study has an overall accuracy
+    tuning_score: Spread | None
+    params: dict[str, Spread]
+    choices: dict[str, dict[str, int]]  # how often each value of a text parameter was chosen
+    notes: tuple[str, ...] = (
+        "The split did not change: every seed was tested on the same images. So this spread is "
+        "that of the tuning draw and the search, and leaves out the luck of the split.",
+    )
+
+
+class Export(Struct, frozen=True, omit_defaults=True):
+    """A JSON export."""
+
+    studies: list[StudyRecord]
+    repeats: Repeats | None = None

@@ -240,3 +240,10 @@ class Space(Struct, frozen=True, dict=True):
                 for d in changed.values()
             )
         )
+
+
+def with_q(values: Mapping[str, Any] | None, q: int | None) -> dict[str, Any]:
+    """`--q` is short for giving the parameter of that name."""
+    if q is not None and "q" in (values or {}):
+        raise TunerError("q is given twice: with --q, and by name.")
+    return {**(values or {}), **({} if q is None else {"q": q})}

@@ -7,8 +7,8 @@ import pytest
 
 import tuner
 from tests.textures import texture
+from tuner.datasets.views import View
 from tuner.descriptors.baselines import BASELINES
-from tuner.descriptors.model import View
 
 LENGTHS = {
     "lcc": 499, "oclbp": 1458, "lbp-lab": 729, "lbp-l": 243, "lbp-i1i2i3": 729, "lbp-rgb": 729,

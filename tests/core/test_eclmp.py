@@ -9,9 +9,9 @@ from PIL import Image
 import tuner
 from tests import naive
 from tests.textures import texture
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.mapped import beta_params
-from tuner.descriptors.model import View
 
 ECLMP = find_descriptor("eclmp")
 BETAS = (66.7373, 32.5745, 5.1321, 2.6885)

@@ -9,16 +9,17 @@ from scipy.spatial.distance import cdist
 import tuner
 from tests import naive
 from tests.textures import labelled, texture
-from tuner.datasets.model import Split, Task
+from tuner.datasets.checking import check_images
+from tuner.datasets.dataset import Split, Task
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
-from tuner.descriptors.model import View
 from tuner.descriptors.vectors import Vectors
+from tuner.model.evaluation import evaluate_models
 from tuner.parallel import Workers
 from tuner.scoring.cache import BlockCache, check_size
-from tuner.scoring.classify import nearest_training_samples
 from tuner.scoring.distances import cross_distances, pair_distances, triangle_size
 from tuner.scoring.fitness import NeighbourFitness, count_unmatched
-from tuner.scoring.held_out import Candidate, evaluate_candidates, paired
+from tuner.scoring.predicting import predict_splits
 
 ECLMP = find_descriptor("eclmp")
 MIDDLE = ECLMP.space.middle() | {"q": 8}
@@ -118,25 +119,39 @@ def test_nearest_samples_do_not_depend_on_paging(budget, page):
     everything = tuple(range(24))
     splits = [Split("a", everything[::2], everything[1::2]), Split("b", (9, 10, 20), (0, 1, 2, 3))]
     asked = [MIDDLE, points(1)[0]]
-    found = nearest_training_samples(
-        samples, splits, list(map(ECLMP.terms, asked)), Workers(2), budget=budget, page_samples=page
+    terms, classes = list(map(ECLMP.terms, asked)), np.zeros(24, int)
+    found = predict_splits(
+        samples, classes, splits, terms, Workers(2), budget=budget, chunk_samples=page
     )
-    for params, by_split in zip(asked, found, strict=True):
+    for params, predicted in zip(asked, found, strict=True):
         features = naive_features(images, params)
-        for split, (nearest, distances) in zip(splits, by_split, strict=True):
+        by_split = (np.split(part, [12]) for part in predicted[1:])
+        for split, nearest, distances in zip(splits, *by_split, strict=True):
             matrix = naive.distances(features[list(split.test)], features[list(split.train)])
             assert nearest.tolist() == [split.train[i] for i in matrix.round(9).argmin(axis=1)]
             np.testing.assert_allclose(distances, matrix.min(axis=1), atol=1e-5)
 
 
+@pytest.mark.parametrize("chunk", [1000, 2])
+def test_a_tie_goes_to_the_lowest_class_in_whichever_chunk(chunk):
+    samples = tuner.from_arrays([np.full((9, 9), i) for i in range(8)], [0, 1] * 4).samples
+    classes, split = np.array([2, 3, 2, 1, 3, 1, 0, 0]), Split("", (0, 1, 2, 3, 4, 5), (6, 7))
+    [found] = predict_splits(
+        samples, classes, [split], [ECLMP.terms(MIDDLE)], Workers(1), chunk_samples=chunk
+    )
+    assert (found.classes.tolist(), found.nearest.tolist()) == ([1, 1], [3, 3])
+
+
 def test_repeating_a_split_does_not_narrow_the_interval():
     once = tuner.from_arrays(*labelled(each=20))
     tenfold = replace(once, tasks=(Task("again", once.tasks[0].splits * 10),))
-    candidates = [Candidate(ECLMP, MIDDLE, "")]
-    [one], [ten] = (evaluate_candidates(d, candidates, Workers(1)) for d in (once, tenfold))
+    models = [tuner.Model(ECLMP, MIDDLE, "")]
+    [one], [ten] = (
+        evaluate_models(models, d, check_images(d, 7), Workers(1)) for d in (once, tenfold)
+    )
     low, high = one.evaluation.interval
     share, count = one.evaluation.accuracy / 100, one.evaluation.test_images
     assert 0 < share < 1
     assert high - low == pytest.approx(392 * np.sqrt(share * (1 - share) / count), rel=0.15)
     assert ten.evaluation.interval == pytest.approx((low, high))
-    assert np.ptp(paired(one, one).interval) < (high - low) / 2  # unpaired, it would be wider
+    assert np.ptp(one.against(one).interval) < (high - low) / 2  # unpaired, it would be wider

@@ -196,7 +196,7 @@ def test_cilmp_is_tuned_like_eclmp(folder):
 
 
 def test_rawfoot_layout(tmp_path):
-    from tuner.datasets.stand_in import write_stand_in
+    from tuner.datasets.named.stand_in import write_stand_in
 
     write_stand_in(tmp_path / "raw", 3, side=64)
     record = tuner.tune("rawfoot", data=tmp_path / "raw", **QUICK)

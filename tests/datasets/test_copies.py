@@ -13,7 +13,7 @@ from tests.datasets.make import only_split, save
 from tests.textures import texture
 from tuner.datasets import copies
 from tuner.datasets.catalog import load_dataset
-from tuner.datasets.inspection import copy_sets
+from tuner.datasets.checking import copy_sets
 
 FIXED = ("--beta", "100,100,1,1", "--q", 8)
 

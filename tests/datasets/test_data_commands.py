@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from tests.datasets.make import class_folders, noise
 from tuner.cli.main import cli
-from tuner.datasets import unpacking
+from tuner.datasets import archives
 
 IMAGES = {
     f"USPtex/images/c{label:03}_{number:03}.png": imagecodecs.png_encode(noise((label, number)))
@@ -114,7 +114,7 @@ FAILURES = {
 
 @pytest.mark.parametrize("failure", FAILURES)
 def test_a_failed_fetch_leaves_nothing(serve, failure, tmp_path, monkeypatch):
-    monkeypatch.setattr(unpacking, "MAX_ARCHIVE_BYTES", 100_000)
+    monkeypatch.setattr(archives, "MAX_ARCHIVE_BYTES", 100_000)
     reply, cause = FAILURES[failure]
     result = run("fetch", "usptex", "--url", serve(**reply))
     assert result.exit_code == 2 and cause in result.stderr

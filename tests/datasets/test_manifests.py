@@ -3,7 +3,8 @@ import pytest
 
 from tests.datasets.make import only_split, save
 from tuner.datasets.catalog import load_dataset
-from tuner.datasets.survey import layout_digests, survey
+from tuner.datasets.checking import check_images
+from tuner.datasets.fingerprint import layout_digests
 from tuner.errors import DataError
 
 ROWS = [(f"{label}/{n}.png", label) for label in ("maçã", "€uro", "7") for n in range(4)]
@@ -94,7 +95,7 @@ def test_an_ambiguous_table_is_refused(folder, content, cause):
 
 def test_missing_files_are_all_named(folder):
     with pytest.raises(DataError, match=r"Missing file: 7/8\.png, 7/9\.png"):
-        survey(load(folder, CLEAN + "7/8.png,7\n7/9.png,7\n"), (), 7, None)
+        check_images(load(folder, CLEAN + "7/8.png,7\n7/9.png,7\n"), 7, None)
 
 
 def test_likely_slips_are_noted(folder):
@@ -108,7 +109,7 @@ def test_a_file_listed_on_both_sides_is_reported(folder):
     rows = [f"{path},{label},{'Train' if path[-5] in '01' else 'test'}" for path, label in ROWS]
     dataset = load(folder, "\n".join(["path,label,split", *rows, "7/0.png,7,test"]))
     assert (len(only_split(dataset).train), len(only_split(dataset).test)) == (6, 7)
-    assert "both sides" in survey(dataset, (), 7, None).notes[0]
+    assert "both sides" in check_images(dataset, 7, None).notes[0]
 
 
 def test_a_split_under_another_name_is_not_ignored_in_silence(folder):

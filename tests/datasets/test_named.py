@@ -8,13 +8,14 @@ import pytest
 from PIL import Image
 
 from tests.datasets.make import class_folders, names, noise, only_split, save
-from tuner.datasets import images, inspection
+from tuner.datasets import checking, images
 from tuner.datasets.catalog import load_dataset
+from tuner.datasets.checking import check_images
+from tuner.datasets.dataset import Region
+from tuner.datasets.fingerprint import layout_digests
 from tuner.datasets.images import read_image
-from tuner.datasets.model import Region
-from tuner.datasets.stand_in import write_stand_in
-from tuner.datasets.survey import layout_digests, survey
-from tuner.datasets.tuning_set import draw_tuning_set, training_samples
+from tuner.datasets.named.stand_in import write_stand_in
+from tuner.datasets.sampling import draw_per_class, training_samples
 from tuner.errors import DataError
 
 
@@ -81,7 +82,9 @@ def test_the_stand_in_stays_synthetic_in_a_tar_or_in_class_folders(stand_in, tmp
         packed = load_dataset("rawfoot", place)
         assert packed.synthetic and packed.paper is None
         assert layout_digests(packed) == layout_digests(loose)
-        assert survey(packed, range(99), 7, None) == survey(loose, range(99), 7, None)
+        assert check_images(packed.subset(range(99)), 7, None) == check_images(
+            loose.subset(range(99)), 7, None
+        )
         assert np.array_equal(packed.samples[-1].source.read(), loose.samples[-1].source.read())
     for label, light in product(("0001", "0002"), ("01", "02")):
         (tmp_path / "own" / label).mkdir(parents=True, exist_ok=True)
@@ -121,14 +124,15 @@ def test_a_named_survey_checks_only_its_samples_and_decodes_none(stand_in, tmp_p
     damaged = bytearray((folder / "0001-02.png").read_bytes())
     damaged[500] ^= 1
     (folder / "0001-02.png").write_bytes(damaged)
-    for module in images, inspection:
+    for module in images, checking:
         monkeypatch.setattr(module, "decode", None)
     dataset = load_dataset("rawfoot", folder)
-    assert not survey(dataset, range(16), 7, None).whole
+    check_images(dataset.subset(range(16)), 7, None)
+    assert len(dataset.facts) == 1
     with pytest.raises(DataError, match=r"checksum\): 0001-02\.png"):
-        survey(dataset, range(17), 7, None)
+        check_images(dataset.subset(range(17)), 7, None)
     with pytest.raises(DataError, match=r"Too small \(16 x 16"):
-        survey(dataset, [0], 17, None)
+        check_images(dataset.subset([0]), 17, None)
 
 
 def test_usptex_trains_on_odd_samples(tmp_path):
@@ -188,7 +192,7 @@ def test_outex_has_a_task_for_each_problem(tmp_path):
     assert (first.test, second.test) == ((4, 5, 6, 7), (8, 9, 10, 11))
     assert (dataset.samples[9].label, dataset.samples[9].condition) == ("tile005", "horizon")
     with pytest.raises(DataError, match=r"Missing file: 000000\.bmp, 000001\.bmp"):
-        survey(dataset, first.train, 7, None)
+        check_images(dataset.subset(first.train), 7, None)
 
 
 @pytest.mark.parametrize("retested", [4, 3])
@@ -196,10 +200,10 @@ def test_rotating_folds_are_tuned_one_at_a_time(tmp_path, retested):
     problems = {"000": (range(4), range(4, 8)), "001": (range(4, 8), range(retested))}
     suite = outex_suite(tmp_path / "my suite", problems)
     with pytest.raises(DataError, match="one fold at a time") as refusal:
-        draw_tuning_set(load_dataset("outex", tmp_path), 2, 0)
+        draw_per_class(load_dataset("outex", tmp_path), 2, 0)
     assert f"--data '{suite}/000', and so on up to --data '{suite}/001'" in str(refusal.value)
     fold = load_dataset("outex", suite / "001")
-    assert names(fold, draw_tuning_set(fold, 2, 0)) == {f"{n:06}.bmp" for n in range(4, 8)}
+    assert names(fold, draw_per_class(fold, 2, 0)) == {f"{n:06}.bmp" for n in range(4, 8)}
 
 
 def point_frames(folder, extra=""):
@@ -249,8 +253,9 @@ def test_the_real_sets_have_the_papers_sizes(real_data, name, classes, sides):
     assert (dataset.paper, dataset.complete) == (name, True)
     assert not any("This copy" in note for note in dataset.notes)
     assert {(len(split.train), len(split.test)) for split in splits_of(dataset)} == {sides}
-    assert len(draw_tuning_set(dataset, 2, 0)) == 2 * classes
-    assert survey(dataset, range(len(dataset.samples)), 7, None).whole
+    assert len(draw_per_class(dataset, 2, 0)) == 2 * classes
+    check_images(dataset, 7, None)
+    assert len(dataset.facts) == len(dataset.samples)
 
 
 def test_the_real_outex_lists_and_sun_raster(real_data):

@@ -14,13 +14,14 @@ from scipy.stats import binomtest
 import tuner
 from tests.commands import run
 from tests.datasets.make import class_folders, names, noise, only_split, save
-from tuner.datasets import inspection
+from tuner.datasets import checking
 from tuner.datasets.arrays import from_arrays
 from tuner.datasets.catalog import load_dataset, locate
+from tuner.datasets.checking import check_images
+from tuner.datasets.fingerprint import layout_digests
 from tuner.datasets.images import read_image
+from tuner.datasets.sampling import draw_per_class, training_samples
 from tuner.datasets.splits import training_groups
-from tuner.datasets.survey import layout_digests, survey
-from tuner.datasets.tuning_set import draw_tuning_set, training_samples
 from tuner.errors import DataError
 from tuner.parallel import Workers
 from tuner.report.comparison import comparison_tables
@@ -29,7 +30,7 @@ from tuner.report.formats import render
 
 def fingerprint(folder):
     dataset = load_dataset(folder)
-    return {"pixels": survey(dataset, (), 7, None).digest, **layout_digests(dataset)}
+    return {"pixels": check_images(dataset, 7, None).digest, **layout_digests(dataset)}
 
 
 def test_each_class_is_halved_by_the_split_seed(tmp_path):
@@ -59,7 +60,7 @@ def test_folders_as_people_have_them(tmp_path):
         ("linked/b.tif", "linked"),
     ]
     assert dataset.notes == ()
-    assert survey(dataset, (), 7, None).whole
+    assert check_images(dataset, 7, None).digest
 
 
 def test_nothing_is_left_out_in_silence(tmp_path):
@@ -80,7 +81,7 @@ def test_a_given_split_is_kept_and_its_leaks_are_reported(tmp_path):
     train = names(dataset, only_split(dataset).train)
     assert train == {"Train/a/1.png", "Train/a/2.png", "Train/b/1.png"}
     assert {sample.label for sample in dataset.samples} == {"a", "b"}
-    (note,) = survey(dataset, (), 7, None).notes
+    (note,) = check_images(dataset, 7, None).notes
     assert "Train/a/1.png = Test/a/3.bmp" in note
 
 
@@ -97,16 +98,16 @@ def test_every_fault_is_listed_together(tmp_path):
     (tmp_path / "wool/gone.png").symlink_to(tmp_path / "nowhere")
     save(tmp_path / "rare/0.png")
     with pytest.raises(DataError) as error:
-        survey(load_dataset(tmp_path), (), 7, None, per_class=2)
+        check_images(load_dataset(tmp_path), 7, None, per_class=2)
     for name in "bark/0.png", "bark/1.png", "sand/2.png", "wool/gone.png", "rare (1)":
         assert name in str(error.value)
     assert "bark/2.png" not in str(error.value)
 
 
 def test_each_file_is_decoded_once(tmp_path, monkeypatch):
-    decoded, decode = [], inspection.decode
-    monkeypatch.setattr(inspection, "decode", lambda data: decoded.append(data) or decode(data))
-    survey(load_dataset(class_folders(tmp_path)), range(18), 7, None)
+    decoded, decode = [], checking.decode
+    monkeypatch.setattr(checking, "decode", lambda data: decoded.append(data) or decode(data))
+    check_images(load_dataset(class_folders(tmp_path)), 7, None)
     assert len(decoded) == 18
 
 
@@ -129,7 +130,7 @@ def test_test_pixels_change_neither_the_split_nor_the_draw(tmp_path):
         save(tmp_path / name, np.zeros((9, 9, 3), np.uint8))
     changed = load_dataset(tmp_path)
     assert changed.tasks == dataset.tasks
-    assert draw_tuning_set(changed, 2, 5) == draw_tuning_set(dataset, 2, 5)
+    assert draw_per_class(changed, 2, 5) == draw_per_class(dataset, 2, 5)
 
 
 def test_a_copy_across_the_split_moves_one_image(tmp_path):
@@ -141,7 +142,7 @@ def test_a_copy_across_the_split_moves_one_image(tmp_path):
     assert len(moved := set(only_split(changed).train) ^ set(before.train)) == 1
     assert moved < set(pair)
     assert "Identical images were kept on one side" in changed.notes[0]
-    assert survey(changed, (), 7, None).notes == ()
+    assert check_images(changed, 7, None).notes == ()
 
 
 @given(
@@ -158,21 +159,21 @@ def test_linked_groups_always_share_a_side(members, seed, data):
 
 def test_the_draw_takes_training_images_of_each_class(tmp_path):
     dataset = load_dataset(class_folders(tmp_path))
-    draws = {draw_tuning_set(dataset, 2, seed) for seed in range(20)}
+    draws = {draw_per_class(dataset, 2, seed) for seed in range(20)}
     assert set().union(*draws) == set(only_split(dataset).train)
     for drawn in draws:
         assert list(drawn) == sorted(drawn)
         assert [dataset.samples[i].label for i in drawn] == sorted(["bark", "sand", "wool"] * 2)
     with pytest.raises(DataError, match=r"bark \(3\), sand \(3\), wool \(3\)"):
-        draw_tuning_set(dataset, 4, 0)
+        draw_per_class(dataset, 4, 0)
 
 
 def test_a_single_class_is_refused(tmp_path):
     dataset = load_dataset(class_folders(tmp_path, ("bark",)))
     with pytest.raises(DataError, match="single class"):
-        draw_tuning_set(dataset, 2, 0)
+        draw_per_class(dataset, 2, 0)
     with pytest.raises(DataError, match="single class"):
-        survey(dataset, (), 7, None)
+        check_images(dataset, 7, None)
 
 
 def test_arrays_split_like_the_same_images_in_folders(tmp_path):
@@ -180,7 +181,7 @@ def test_arrays_split_like_the_same_images_in_folders(tmp_path):
     images = np.stack([sample.source.read() for sample in folder.samples])
     arrays = from_arrays(images, np.repeat([1, 2, 3], 6))
     assert arrays.tasks == folder.tasks
-    assert survey(arrays, (), 7, None).digest == survey(folder, (), 7, None).digest
+    assert check_images(arrays, 7, None).digest == check_images(folder, 7, None).digest
 
 
 def test_conditions_pair_up_and_groups_stay_together():
@@ -241,9 +242,9 @@ def test_a_class_may_have_a_sides_name_in_its_own(tmp_path):
 
 def test_a_lower_per_class_is_advised_only_where_a_search_takes_it(tmp_path):
     with pytest.raises(DataError, match="--per-class 3"):
-        draw_tuning_set(load_dataset(class_folders(tmp_path / "six")), 4, 0)
+        draw_per_class(load_dataset(class_folders(tmp_path / "six")), 4, 0)
     with pytest.raises(DataError, match="kept for the test") as raised:
-        draw_tuning_set(load_dataset(class_folders(tmp_path / "two", count=2)), 2, 0)
+        draw_per_class(load_dataset(class_folders(tmp_path / "two", count=2)), 2, 0)
     assert "--per-class" not in str(raised.value)
 
 
@@ -253,7 +254,7 @@ def test_a_named_dataset_given_as_a_path_is_told_of_data(tmp_path):
     (tmp_path / "rawfoot-images.tar").touch()
     for path in "suite", "suite/images", "rawfoot-images.tar":
         with pytest.raises(DataError, match="its path as --data"):
-            survey(load_dataset(tmp_path / path), (), 7, None)
+            check_images(load_dataset(tmp_path / path), 7, None)
 
 
 @pytest.mark.parametrize(
@@ -277,7 +278,7 @@ def test_slips_among_conditions_are_noted(column, cells, note):
 def test_a_long_list_of_faults_ends_with_their_cause():
     dataset = from_arrays([noise(i, 3, 3) for i in range(60)], ["a", "b"] * 30)
     with pytest.raises(DataError, match=r"image 59 \(60 images: too small"):
-        survey(dataset, (), 7, None)
+        check_images(dataset, 7, None)
 
 
 def easy_to_tell_apart():

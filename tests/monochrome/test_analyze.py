@@ -9,8 +9,8 @@ import tuner
 from tests.commands import run, run_json
 from tests.monochrome.test_laplacian import double_sums
 from tests.textures import labelled, write_folder
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
-from tuner.descriptors.model import View
 from tuner.errors import StoreError, TunerError
 from tuner.scoring import combinations
 

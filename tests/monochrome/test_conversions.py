@@ -6,9 +6,9 @@ import pytest
 
 import tuner
 from tests.textures import labelled, texture
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.conversions import CONVERSIONS, NORMALIZATIONS, convert, normalize
-from tuner.descriptors.model import View
 
 IMAGE = texture(3, (40, 50), contrast=30)
 REGIONS = np.array([(0, 0, 20, 20), (15, 25, 20, 20)])

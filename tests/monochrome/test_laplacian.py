@@ -10,13 +10,13 @@ from tests.commands import run
 from tests.textures import labelled
 from tuner.descriptors.patterns import EclmpBlock
 from tuner.descriptors.vectors import Vectors
-from tuner.scoring.laplacian import block_sums, laplacian_score, unit_rows
+from tuner.scoring.laplacian import at_unit_norm, block_sums, laplacian_score
 from tuner.study.store import open_store
 
 
 def score(blocks, labels):
     vectors = [Vectors.from_dense(rows, sparse=bool(rows.min() >= 0)) for rows in blocks]
-    return laplacian_score(block_sums(unit_rows(block), np.asarray(labels)) for block in vectors)
+    return laplacian_score(block_sums(at_unit_norm(block), np.asarray(labels)) for block in vectors)
 
 
 def double_sums(blocks, labels):

@@ -5,8 +5,8 @@ from skimage.feature import local_binary_pattern
 from tests import naive
 from tests.textures import texture
 from tuner.datasets.images import as_image
+from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
-from tuner.descriptors.model import View
 from tuner.errors import TunerError
 
 RINGS = [(8, 1), (16, 2), (24, 3), (4, 1), (5, 1.5), (40, 5), (2, 1)]

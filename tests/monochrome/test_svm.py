@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from tuner.datasets.patches import Fold, Round
+from tuner.datasets.dataset import Split
+from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
-from tuner.scoring.svm import COSTS, check_rounds, cost_path
+from tuner.scoring.features import Features
+from tuner.scoring.figures import macro_scores
+from tuner.scoring.svm import COSTS, cost_path, predict_with_svm
 
 
 def clouds(classes, gap, count=300, width=8):
@@ -21,8 +23,16 @@ def clouds(classes, gap, count=300, width=8):
 
 def one_round():
     train = np.arange(180)
-    folds = [Fold(train[train % 3 != k], train[train % 3 == k]) for k in range(3)]
-    return Round("", Fold(train, np.arange(180, 300)), folds)
+    folds = [
+        Split("", tuple(train[train % 3 != k]), tuple(train[train % 3 == k])) for k in range(3)
+    ]
+    return Split("", tuple(train), tuple(range(180, 300)), tuple(folds))
+
+
+def checked(rows, labels, jobs):
+    features = Features(tuple(map(Vectors.from_dense, np.hsplit(rows, 2))), (1, 1), len(rows))
+    [(predicted, cost)] = predict_with_svm(features, labels, [one_round()], Workers(jobs))
+    return cost, macro_scores(labels[180:], predicted.classes)
 
 
 @pytest.mark.parametrize("gap", [0.3, 3], ids=["overlapping", "separable"])
@@ -42,21 +52,25 @@ def test_the_warm_path_solves_linear_svcs_problem(gap, width):
 def test_a_round_equals_scikit_learns_grid_search(classes):
     (rows, labels), each = clouds(classes, 0.6), one_round()
     pipeline = make_pipeline(StandardScaler(), LinearSVC(dual=False))
-    grid = GridSearchCV(pipeline, {"linearsvc__C": COSTS}, scoring="f1_macro", cv=each.folds)
+    grid = GridSearchCV(
+        pipeline,
+        {"linearsvc__C": COSTS},
+        scoring="f1_macro",
+        cv=[(list(f.train), list(f.test)) for f in each.folds],
+    )
     predicted = grid.fit(rows[:180], labels[:180]).predict(rows[180:])
     precision, recall, f1, _ = precision_recall_fscore_support(
         labels[180:], predicted, average="macro"
     )
-    blocks = [csr_array(part) for part in np.hsplit(rows, 2)]
-    [found] = check_rounds(blocks, labels, [each], Workers(2))
-    assert found.cost == grid.best_params_["linearsvc__C"]
-    assert found[:3] == pytest.approx((100 * f1, 100 * precision, 100 * recall))
+    cost, scores = checked(rows, labels, 2)
+    assert cost == grid.best_params_["linearsvc__C"]
+    assert tuple(scores.values()) == pytest.approx((100 * f1, 100 * precision, 100 * recall))
 
 
 def test_the_test_side_has_no_say_in_c():
     rows, labels = clouds(5, 0.6)
-    [before] = check_rounds([csr_array(rows)], labels, [one_round()], Workers(1))
+    cost, before = checked(rows, labels, 1)
     rows[180:], labels[180:] = 50 * rows[180:], labels[:179:-1].copy()
-    [after] = check_rounds([csr_array(rows)], labels, [one_round()], Workers(1))
-    assert after.cost == before.cost
-    assert after.f1 < before.f1
+    cost_after, after = checked(rows, labels, 1)
+    assert cost_after == cost
+    assert after["f1"] < before["f1"]

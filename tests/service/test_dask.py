@@ -24,12 +24,12 @@ from tests.service.processes import (
     wait_for_more_trials,
 )
 from tests.textures import labelled, write_folder
-from tuner.cluster import connection
-from tuner.cluster.backend import WorkLost
-from tuner.cluster.parcels import pack
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.parallel import Workers
+from tuner.parallel import cluster as connection
+from tuner.parallel.backend import WorkLost
+from tuner.parallel.serialisation import pack
 
 PLUGIN = """
 import numpy as np
@@ -90,7 +90,7 @@ def test_workers_without_the_files_do_the_work_and_get_the_images_once(
     for names in seen:
         assert names.count("shared") == 1
         assert names.count("sweep") > 5
-    assert {"_describe", "_search"} <= {name for names in seen for name in names}
+    assert {"_describe", "fit_and_predict"} <= {name for names in seen for name in names}
     wait_for(lambda: not cluster.holds_data())
     with pytest.raises(FileNotFoundError):
         cluster.client.run(open, next(folder.glob("*/*.png")))
@@ -133,7 +133,7 @@ def test_other_searches_give_the_local_study(cluster, tmp_path, search):
 def test_evaluate_and_arrays_give_the_local_figures(cluster, folder):
     command = ("evaluate", "--dataset", folder, "--beta", "20,10,2,1", "--q", 8)
     assert run_json(*command, "--scheduler", cluster.address) == run_json(*command)
-    assert any("_search" in names for names in cluster.seen())
+    assert any("fit_and_predict" in names for names in cluster.seen())
     options = {"betas": (20, 10, 2, 1), "q": 8}
     remote = tuner.evaluate(*labelled(), scheduler=cluster.address, **options)
     assert remote == tuner.evaluate(*labelled(), **options)
@@ -231,7 +231,7 @@ def test_a_malformed_address_is_not_repeated(folder, address):
 
 
 def test_a_missing_extra_is_named(folder, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("tuner.cluster")]:
+    for name in [name for name in sys.modules if name.startswith("tuner.parallel.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "distributed", None)
     refusal = run("ga", "--dataset", folder, "--scheduler", "unused", status=2)

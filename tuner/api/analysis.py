@@ -2,33 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
-from tuner.api.sources import DatasetLike, DataSource, Location
-from tuner.datasets.copies import sketch
-from tuner.datasets.model import Dataset, Region, Sample
-from tuner.datasets.patches import Protocol, patch_protocol, tiles
-from tuner.datasets.points import PATCH
-from tuner.datasets.survey import layout_digests, survey
+from tuner.api.sources import DatasetLike, DataSource
+from tuner.arguments import checked_seed, type_checked, whole_number
+from tuner.datasets.checking import SampleFacts, check_images, sample_facts
+from tuner.datasets.dataset import Dataset, Region, Sample
+from tuner.datasets.fingerprint import layout_digests
+from tuner.datasets.patches import PATCH_SIDE, patch_dataset, tiles
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.lbp import FAMILIES, MONOCHROME, lbp_descriptor
-from tuner.descriptors.model import Descriptor, View
 from tuner.errors import TunerError, unknown
-from tuner.files import guarding_inputs
-from tuner.kernels.compiling import announcing
-from tuner.parallel import Workers
+from tuner.files import FilePath, guarding_inputs
 from tuner.progress import Progress, silent
 from tuner.records import Settings, StudyRecord
-from tuner.scoring.combinations import CombinationFitness, check_size, summed_up
+from tuner.scoring.combinations import CombinationFitness, check_size, summarise
 from tuner.scoring.laplacian import WHY_ONE_LENGTH
-from tuner.scoring.views import in_runs, pixel_digests, read_views
-from tuner.search.checks import checked_seed, whole_number
 from tuner.search.grid import GridSearch
 from tuner.study.identity import current_versions
-from tuner.study.running import claim, open_study
+from tuner.study.study import Study
 
 _PATCH_SIZES = (7, 15, 31, 63, 125)  # of Figure 1
 _FIGURE_SIDE = 1000  # the most of an image that Figure 1 uses
@@ -38,18 +35,13 @@ class _OneByOne(GridSearch):
     batch_size = 1  # so that each combination is stored as it is finished
 
 
-class _Look(NamedTuple):
-    extent: Region
-    digest: str
-    sketch: bytes
-    grey: bool
-
-
+@type_checked
+@guarding_inputs()
 def analyze(
-    dataset: DatasetLike,
+    dataset: DatasetLike | None,
     labels: Iterable[object] | None = None,
     *,
-    data: Location = None,
+    data: FilePath | None = None,
     pattern: str | None = None,
     subfolder_groups: bool | None = None,
     descriptor: str = "lbp-hf",
@@ -57,18 +49,40 @@ def analyze(
     svm: bool = True,
     seed: int = 0,
     split_seed: int = 0,
-    plots: Location = None,
+    plots: FilePath | None = None,
     plot_format: str = "png",
     study: str | None = None,
-    storage: Location = None,
+    storage: FilePath | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> StudyRecord:
-    """Scores the 30 combinations on 31 x 31 patches, or goes on with the stored study that did.
+    """Ranks the 30 ways of making an image grey and normalising it, for one LBP descriptor.
 
-    The result's `analysis` ranks them, and `tuner.report.analysis.analysis_tables` lays it out. The
-    arguments are the command line's options.
+    Each is scored on 31 x 31 patches by the monochrome paper's Laplacian scores, and checked with a
+    linear SVM. The same call resumes an interrupted study.
+
+    Args:
+        dataset, labels, data, pattern, subfolder_groups: The images, as for `tune`.
+        descriptor: "lbp-hf" or "lbp-riu2", with any rings, as in "lbp-hf:8x1+24x3".
+        per_class: The most patches of each class under each condition. The default is all.
+        svm: False gives the Laplacian scores alone.
+        seed: Draws those patches.
+        plots: A folder in which to draw the paper's figures.
+        plot_format: "png", "svg" or "pdf".
+        split_seed, study, storage, jobs, scheduler, progress: As for `tune`.
+
+    Returns:
+        The study's record, whose `analysis` has the combinations, the best first.
+
+    Raises:
+        TunerError: An argument or an image cannot be used, or there are too many patches or too
+            few surfaces.
+
+    Example:
+        >>> study = tuner.analyze("demo", descriptor="lbp-riu2", per_class=8, svm=False)
+        >>> len(study.analysis.combinations)
+        30
     """
     chosen = _monochrome_lbp(descriptor)
     settings = Settings(
@@ -83,41 +97,37 @@ def analyze(
     folder = None if plots is None else _plot_folder(Path(plots).expanduser(), plot_format)
 
     source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
-    claimed = claim(study, source.place, (settings, svm), storage)
-    with claimed, guarding_inputs(), Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded, described = source.open(workers, progress)
-        found = survey(loaded, range(len(loaded.samples)), PATCH, workers, progress)
-        looks = _look_at_all(loaded, workers, progress)
-        protocol = _protocol(loaded, looks, settings, svm)
-        check_size(chosen, len(protocol.patches))
+    with Study(study, storage, source.place, (settings, svm), jobs, scheduler, progress) as running:
+        workers = running.workers
+        images, described = source.open(workers)
+        check = check_images(images, PATCH_SIDE, workers)
+        facts = sample_facts(images.samples, workers)
+        patches = _patches(images, facts, settings, svm)
+        check_size(chosen, len(patches.samples))
+
         # Every image helps to choose the winner. Keys unlike a tuning study's keep `evaluate` from
         # trusting the split, so it finds these digests in the test set and gives no figure.
-        layout = {f"dataset's {part}": digest for part, digest in layout_digests(loaded).items()}
-        draft = StudyRecord(
-            study="",
-            settings=settings,
-            space=chosen.space,
-            blocks=tuple(block.record for block in chosen.blocks),
-            data=replace(
-                described,
-                tuning_set=tuple(sample.name for sample in loaded.samples),
-                tuning_digests=tuple(look.digest for look in looks),
-                tuning_sketches=b"".join(look.sketch for look in looks),
-                fingerprint=layout | {"pixels": found.digest, "use of --no-svm": str(not svm)},
-                notes=described.notes + found.notes + _notes(looks, protocol),
-            ),
-            versions=current_versions(),
+        layout = {f"dataset's {part}": digest for part, digest in layout_digests(images).items()}
+        described = structs.replace(
+            described,
+            tuning_set=tuple(sample.name for sample in images.samples),
+            tuning_digests=tuple(fact.digest for fact in facts),
+            tuning_sketches=b"".join(fact.sketch for fact in facts),
+            fingerprint=layout | {"pixels": check.digest, "use of --no-svm": str(not svm)},
+            notes=described.notes + check.notes + _notes(facts, patches),
         )
-        with open_study(draft, study, storage) as running:
-            running.search(
-                _OneByOne(chosen.space),
-                lambda: CombinationFitness(chosen, protocol, workers, progress),
-                progress=lambda stage, *rest: progress("Combinations", *rest),
+        blocks = tuple(block.record for block in chosen.blocks)
+        running.open(
+            StudyRecord(
+                study="", settings=settings, space=chosen.space, blocks=blocks, data=described,
+                versions=current_versions(),
             )
-            if running.record.analysis is None:
-                running.update(analysis=summed_up(running.trials(), chosen, protocol))
+        )  # fmt: skip
+        running.search(_OneByOne(chosen.space), CombinationFitness(chosen, patches, workers))
+        if running.record.analysis is None:
+            running.update(analysis=summarise(running.trials(), chosen, patches))
         if folder:
-            _plot(running.record, loaded.samples[0], folder, plot_format)
+            _plot(running.record, images.samples[0], folder, plot_format)
         return running.record
 
 
@@ -128,55 +138,39 @@ def _monochrome_lbp(name: str) -> Descriptor:
     if (family := kind.removesuffix(MONOCHROME)) not in FAMILIES:
         raise unknown("LBP descriptor", kind, FAMILIES)
     descriptor = lbp_descriptor(f"{family}{MONOCHROME}{colon}{rings}")
-    if descriptor.min_side > PATCH:
-        raise TunerError(f"A patch of {PATCH} x {PATCH} has room for a radius of {PATCH // 2}.")
+    if descriptor.min_side > PATCH_SIDE:
+        raise TunerError(
+            f"A patch of {PATCH_SIDE} x {PATCH_SIDE} has room for a radius of {PATCH_SIDE // 2}."
+        )
     return descriptor
 
 
-def _look(samples: list[Sample]) -> list[_Look]:
-    return [
-        _Look(Region(*region), digest, sketch(crop), grey)
-        for view in read_views(samples)
-        for grey in [bool((view.image[..., :2] == view.image[..., 1:]).all())]
-        for region, digest, crop in zip(
-            view.regions.tolist(), pixel_digests([view]), view.crops(), strict=True
-        )
-    ]
-
-
-def _look_at_all(dataset: Dataset, workers: Workers, progress: Progress) -> list[_Look]:
-    looks: list[_Look] = []
-    for some in workers.local.map(_look, in_runs(dataset.samples, workers)):
-        looks += some
-        progress("Reading images", len(looks), len(dataset.samples))
-    return looks
-
-
-def _protocol(dataset: Dataset, looks: list[_Look], settings: Settings, svm: bool) -> Protocol:
+def _patches(dataset: Dataset, facts: list[SampleFacts], settings: Settings, svm: bool) -> Dataset:
+    """Their splits are the SVM's, so without it there are none."""
     holders = defaultdict(list)
-    for sample, look in zip(dataset.samples, looks, strict=True):
-        holders[look.digest].append(sample.group)
+    for sample, fact in zip(dataset.samples, facts, strict=True):
+        holders[fact.digest].append(sample.group)
         if sample.joined_group:
             holders[sample.joined_group].append(sample.group)
-    protocol = patch_protocol(
+    patches = patch_dataset(
         dataset,
-        [look.extent for look in looks],
+        [dataset.extent(sample) for sample in dataset.samples],
         [groups for groups in holders.values() if len(groups) > 1],
         per_class=settings.per_class,
         seed=settings.seed,
         split_seed=settings.split_seed,
     )
-    return protocol if svm else protocol._replace(rounds=[])
+    return patches if svm else replace(patches, tasks=())
 
 
-def _notes(looks: list[_Look], protocol: Protocol) -> tuple[str, ...]:
+def _notes(facts: list[SampleFacts], patches: Dataset) -> tuple[str, ...]:
     notes = []
-    if all(look.grey for look in looks):
+    if all(fact.grey for fact in facts):
         notes.append(
             "Every image is grey, so the conversions cannot differ, but for the rounding after xyz "
             "and lab rescale the levels. This study needs colour images."
         )
-    if not all(each.folds for each in protocol.rounds):
+    if not all(split.folds for split in patches.splits):
         notes.append("Some training sets have too few surfaces to choose C by, so there C is 1.")
     return tuple(notes)
 

@@ -8,29 +8,50 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tuner.api.evaluation import evaluate
-from tuner.api.sources import DataSource, Location
+from tuner.api.sources import DataSource
 from tuner.api.tuning import tune
-from tuner.datasets.model import Dataset
-from tuner.datasets.named import NAMED
+from tuner.arguments import type_checked
+from tuner.datasets.dataset import Dataset
+from tuner.datasets.named.registry import NAMED
 from tuner.descriptors.catalog import find_descriptor
 from tuner.errors import unknown
+from tuner.files import FilePath, guarding_inputs
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Evaluation, ExperimentResult, Figure, StudyRecord
 from tuner.study.experiment import Experiment, Step, read_experiment
-from tuner.study.running import claim
+from tuner.study.study import request_lock
 
 
+@type_checked
+@guarding_inputs()
 def run(
     file: str | PathLike[str],
     *,
-    data: Location = None,
-    storage: Location = None,
+    data: FilePath | None = None,
+    storage: FilePath | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> ExperimentResult:
-    """Published figures are left out when the data is synthetic or a partial copy."""
+    """Runs an experiment file: evaluations, searches and analyses of one dataset.
+
+    Args:
+        file: The TOML file; docs/experiments.md lists its keys.
+        data, storage, jobs, scheduler, progress: As for `tune`.
+
+    Returns:
+        Our figures beside the published ones, and the studies' records. Published figures are left
+        out when the data is synthetic or a partial copy.
+
+    Raises:
+        TunerError: The file cannot be read or has an unknown key, or one of its steps fails.
+
+    Example:
+        >>> result = tuner.run("studies/table-8.toml", data="~/USPtex")
+        >>> result.figures[0].published
+        87.52
+    """
     path = Path(file).expanduser()
     experiment = read_experiment(path)
     name = experiment.dataset
@@ -41,21 +62,22 @@ def run(
         subfolder_groups=experiment.subfolder_groups,
     )
     place = dataset.place if experiment.tune or experiment.analyze else None
-    with claim(None, place, experiment, storage):
-        return _carry_out(experiment, dataset, storage, jobs, scheduler, progress)
+    with request_lock(None, place, experiment, storage):
+        return _carry_out(experiment, path.parent, dataset, storage, jobs, scheduler, progress)
 
 
 def _carry_out(
     experiment: Experiment,
+    folder: Path,
     dataset: DataSource,
-    storage: Location,
+    storage: FilePath | None,
     jobs: int | None,
     scheduler: str | None,
     progress: Progress,
 ) -> ExperimentResult:
     name = experiment.dataset
-    with Workers(jobs) as workers:
-        loaded, _ = dataset.open(workers, progress)
+    with Workers(jobs, progress=progress) as workers:
+        loaded, _ = dataset.open(workers)
     comparable = loaded.complete and not loaded.synthetic
     for step in (*experiment.evaluate, *experiment.tune):
         _check(step, loaded if comparable else None)
@@ -74,13 +96,13 @@ def _carry_out(
             figures.append(Figure(label, what, ours, published.get(what)))
 
     for step in experiment.evaluate:
-        options = _options(step)
+        options = _options(step, folder)
         if not (step.betas or step.published_for) and find_descriptor(step.descriptor).space.free:
             options["published_for"] = name
         result = evaluate(dataset, **options, **common)
         add(step, step.descriptor + (f", Q = {step.q}" if step.q else ""), result)
     for step in experiment.tune:
-        record = tune(dataset, **_options(step), **common)
+        record = tune(dataset, **_options(step, folder), **common)
         studies.append(record)
         label = f"{step.descriptor} tuned by {step.search}"
         papers = find_descriptor(step.descriptor).published.get(name, {}) if comparable else {}
@@ -91,7 +113,9 @@ def _carry_out(
     if experiment.analyze:
         from tuner.api.analysis import analyze
 
-        studies += [analyze(dataset, **_options(each), **common) for each in experiment.analyze]
+        studies += [
+            analyze(dataset, **_options(each, folder), **common) for each in experiment.analyze
+        ]
 
     withheld = ("The data is synthetic or a partial copy, so no published figure is shown.",)
     notes = tuple(dict.fromkeys(loaded.notes) | findings)
@@ -103,8 +127,12 @@ def _carry_out(
     )
 
 
-def _options(step: Any) -> dict[str, Any]:
-    return {k: value for k, value in asdict(step).items() if value is not None and k != "published"}
+def _options(step: Any, folder: Path) -> dict[str, Any]:
+    """A step as keyword arguments. Its paths start from the experiment file's `folder`."""
+    options = {k: v for k, v in asdict(step).items() if v is not None and k != "published"}
+    if "predictions" in options:
+        options["predictions"] = folder / options["predictions"].replace("\\", "/")
+    return options
 
 
 def _check(step: Step, dataset: Dataset | None) -> None:

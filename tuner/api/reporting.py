@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tuner.api.evaluation import study_descriptor
-from tuner.api.revisiting import check_layout, revisit
-from tuner.api.sources import DatasetLike, DataSource, Location
+from tuner.api.sources import DatasetLike, DataSource
 from tuner.api.studies import load_study, study_name
-from tuner.datasets.model import Dataset
-from tuner.descriptors.model import Descriptor
+from tuner.arguments import type_checked
+from tuner.datasets.dataset import Dataset
+from tuner.descriptors.catalog import study_descriptor
+from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import DataError, TunerError
-from tuner.files import guarding_inputs, replacing
-from tuner.kernels.compiling import announcing
+from tuner.files import FilePath, guarding_inputs, replacing
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import StudyRecord
 from tuner.report.figures import check_plot_format, save_figure
 from tuner.report.page import make_sections, render_page
+from tuner.report.recompute import check_layout, recompute
 from tuner.report.rerun import rerun
 
 
@@ -31,7 +31,7 @@ class Report(NamedTuple):
     left_out: list[str]  # what the page lacks, and why
 
 
-def _page_path(name: str, output: Location) -> Path:
+def _page_path(name: str, output: FilePath | None) -> Path:
     if output is None:
         stem = "-".join(re.findall(r"\w+", name))[:50]
         if stem != name:  # or two studies could share a file
@@ -46,7 +46,7 @@ def _page_path(name: str, output: Location) -> Path:
 
 
 def _find_descriptor(
-    record: StudyRecord, given: Descriptor | None, plugin: Location
+    record: StudyRecord, given: Descriptor | None, plugin: FilePath | None
 ) -> Descriptor | TunerError:
     try:
         descriptor = study_descriptor(record, given, plugin)
@@ -65,9 +65,8 @@ def _find_data(
     record: StudyRecord,
     dataset: DatasetLike | None,
     labels: Iterable[object] | None,
-    data: Location,
+    data: FilePath | None,
     workers: Workers,
-    progress: Progress,
 ) -> tuple[StudyRecord, Dataset | TunerError]:
     """The record with the data's present place. A place that the user gives has to open."""
     told = not (dataset is labels is data is None)
@@ -77,7 +76,7 @@ def _find_data(
         )
     try:
         source = DataSource(dataset, labels, data).or_own(record, moved=True)
-        loaded, found = source.open(workers, progress)
+        loaded, found = source.open(workers)
     except TunerError as error:
         if told:
             raise
@@ -92,33 +91,50 @@ def _find_data(
     return record, loaded
 
 
+@type_checked
 @guarding_inputs()
 def write_report(
     name: str | StudyRecord,
     *,
-    storage: Location = None,
-    output: Location = None,
+    storage: FilePath | None = None,
+    output: FilePath | None = None,
     plots: str | Iterable[str] = (),
     dataset: DatasetLike | None = None,
     labels: Iterable[object] | None = None,
-    data: Location = None,
+    data: FilePath | None = None,
     descriptor: Descriptor | None = None,
-    plugin: Location = None,
+    plugin: FilePath | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Writes one self-contained page on a stored study: by default NAME.html, in this folder.
+    """Writes a stored study as one HTML page that needs no other file.
 
-    Each of `plots` (png, svg, pdf) also writes the page's plots beside it. `dataset`, `labels`,
-    `data`, `descriptor` and `plugin` are as in `tune`, for what the store cannot find by itself.
+    Args:
+        name: The study's name or record.
+        output: The page's path. The default is NAME.html, in the working folder.
+        plots: Also writes the page's plots beside it, in each of these: "png", "svg", "pdf".
+        dataset, labels, data: The study's images, if they have moved or are arrays.
+        descriptor, plugin: Your own descriptor, if that is what was tuned.
+        storage, jobs, progress: As for `tune`.
+
+    Returns:
+        The page's path, the plots' paths, and what was left out for want of the images.
+
+    Raises:
+        TunerError: There is no such study, a place that was given cannot be opened, or the page
+            cannot be written.
+
+    Example:
+        >>> tuner.write_report("bark", plots="pdf").page.name
+        'bark.html'
     """
     formats = dict.fromkeys(map(check_plot_format, [plots] if isinstance(plots, str) else plots))
     record = load_study(study_name(name), storage)
     page = _page_path(record.study, output)
     chosen = _find_descriptor(record, descriptor, plugin)
-    with Workers(jobs) as workers, announcing(progress):
-        record, loaded = _find_data(record, dataset, labels, data, workers, progress)
-        findings = revisit(record, loaded, chosen, workers, progress)
+    with Workers(jobs, progress=progress) as workers:
+        record, loaded = _find_data(record, dataset, labels, data, workers)
+        findings = recompute(record, loaded, chosen, workers)
 
     default = None
     if isinstance(chosen, Descriptor):

@@ -6,20 +6,18 @@ from os import PathLike
 
 from numpy.typing import ArrayLike
 
+from tuner.arguments import whole_number
 from tuner.datasets.arrays import from_arrays
 from tuner.datasets.catalog import load_dataset, locate
-from tuner.datasets.inspection import inspect_images
-from tuner.datasets.listing import absolute
-from tuner.datasets.model import Dataset
+from tuner.datasets.checking import inspect_images
+from tuner.datasets.dataset import Dataset
+from tuner.datasets.filesystem import absolute
+from tuner.datasets.fingerprint import layout_changes
 from tuner.datasets.patches import patch_side
-from tuner.datasets.survey import layout_digests
 from tuner.errors import TunerError
+from tuner.files import FilePath
 from tuner.parallel import Workers
-from tuner.progress import Progress
 from tuner.records import DataRecord, StudyRecord
-from tuner.search.checks import whole_number
-
-Location = str | PathLike[str] | None
 
 
 @dataclass
@@ -32,10 +30,12 @@ class DataSource:
 
     dataset: "DatasetLike | None"
     labels: Iterable[object] | None = None
-    data: Location = None
+    data: FilePath | None = None
     split_seed: int | None = None
     pattern: str | None = None
     subfolder_groups: bool | None = None
+    # The study whose split is wanted, if it is one of version 0.1.0.
+    old_study: StudyRecord | None = None
     _opened: tuple[Dataset, DataRecord] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -66,6 +66,8 @@ class DataSource:
                     "labels, or give another dataset."
                 )
             source.dataset, source.data = own.dataset, self.data or own.data
+        if own.groups is None:
+            source.old_study = record
         path = source.dataset
         if moved or (isinstance(path, str | PathLike) and str(absolute(path)) == own.dataset):
             source.pattern = self.pattern or own.pattern
@@ -73,13 +75,13 @@ class DataSource:
                 source.subfolder_groups = own.subfolder_groups
         return source
 
-    def open(self, workers: Workers, progress: Progress) -> tuple[Dataset, DataRecord]:
+    def open(self, workers: Workers) -> tuple[Dataset, DataRecord]:
         if isinstance(self.dataset, DataSource):
-            return self.dataset.open(workers, progress)
-        self._opened = self._opened or self._load(workers, progress)
+            return self.dataset.open(workers)
+        self._opened = self._opened or self._load(workers)
         return self._opened
 
-    def _load(self, workers: Workers, progress: Progress) -> tuple[Dataset, DataRecord]:
+    def _load(self, workers: Workers) -> tuple[Dataset, DataRecord]:
         dataset, seed = self.dataset, self.split_seed or 0
         if dataset is None or isinstance(dataset, DataSource):
             raise TunerError(
@@ -88,23 +90,29 @@ class DataSource:
             )
         if isinstance(dataset, str | PathLike | Dataset) != (self.labels is None):
             raise TunerError("Give labels with arrays of images, and with nothing else.")
+        name = root = None
         if isinstance(dataset, str | PathLike):
             name, root = locate(dataset, self.data)
             loaded = load_dataset(
                 name, root, split_seed=seed, pattern=self.pattern,
                 subfolder_groups=self.subfolder_groups is not False,
-                workers=workers, progress=progress,
+                workers=workers,
             )  # fmt: skip
-            return loaded, self._describe(loaded, name, root)
-        if self.pattern is not None:
+        elif self.pattern is not None:
             raise TunerError("pattern is for a folder, and these images are in memory.")
-        if isinstance(dataset, Dataset):
-            loaded = _up_to_date(dataset, workers, progress)
+        elif isinstance(dataset, Dataset):
+            loaded = _up_to_date(dataset, workers)
         else:
             loaded = from_arrays(
                 dataset, () if self.labels is None else self.labels, split_seed=seed
             )
-        return loaded, self._describe(loaded, None, None)
+        if (
+            self.old_study
+            and loaded.rebuild
+            and layout_changes(self.old_study, loaded) == ["split"]
+        ):
+            loaded = loaded.rebuild(move_inexact_copies=False)
+        return loaded, self._describe(loaded, name, root)
 
     def _describe(self, dataset: Dataset, name: str | None, root: str | None) -> DataRecord:
         return DataRecord(
@@ -126,16 +134,10 @@ class DataSource:
 DatasetLike = str | PathLike[str] | Dataset | Iterable[ArrayLike] | DataSource
 
 
-def _up_to_date(dataset: Dataset, workers: Workers, progress: Progress) -> Dataset:
+def _up_to_date(dataset: Dataset, workers: Workers) -> Dataset:
     """The user may have edited its arrays or files since it was made, so they are read again."""
-    if dataset.facts is None or dataset.rebuild is None:
-        return replace(dataset)  # which forgets what was surveyed
-    now = inspect_images((s.source for s in dataset.samples), workers, progress, by_pixels=True)
+    if not dataset.decoded or dataset.rebuild is None:
+        return replace(dataset, decoded=False, facts={})
+    now = inspect_images((s.source for s in dataset.samples), workers, by_pixels=True)
     unchanged = all(fact.digest == dataset.facts[name].digest for name, fact in now.items())
     return dataset if unchanged else dataset.rebuild()
-
-
-def layout_changes(record: StudyRecord, dataset: Dataset) -> list[str]:
-    """What differs from the study's data, pixels apart: its images, labels, split and so on."""
-    known = {part.removeprefix("dataset's "): d for part, d in record.data.fingerprint.items()}
-    return [part for part, digest in layout_digests(dataset).items() if known.get(part) != digest]

@@ -12,12 +12,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tuner.api.applying import Features, features, find_study
-from tuner.api.sources import Location
-from tuner.datasets.listing import is_folder
-from tuner.descriptors.model import Descriptor
+from tuner.api.applying import features
+from tuner.api.models import find_study
+from tuner.datasets.filesystem import is_folder
+from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import DataError
-from tuner.records import StudyRecord
+from tuner.files import FilePath
+from tuner.records import FeatureMatrix, StudyRecord
 from tuner.study.store.location import DEFAULT_FILE, MEANT_AS_URL
 
 _FITTED_IMAGES = 8  # one alone, if it were black, would look to be on a 0..1 scale
@@ -53,16 +54,31 @@ class _Caller(NamedTuple):
     def resolve(self, given: Any) -> Any:
         return self.folder / Path(given).expanduser() if _is_path(given) else given
 
-    def resolve_storage(self, given: Location) -> Location:
+    def resolve_storage(self, given: FilePath | None) -> FilePath | None:
         text = os.fspath(given or self.storage or DEFAULT_FILE).removeprefix("sqlite:///")
         return text if MEANT_AS_URL.search(text) else self.resolve(text)
 
 
 class DescriptorTransformer(TransformerMixin, BaseEstimator):
-    """Turns a sequence of images or image paths into features. The arguments are `features`'s.
+    """A scikit-learn transformer from a sequence of images, or of image files, to their features.
 
     Fitting tunes nothing. It reads the study into `study_`, after which neither the store nor the
     export is needed, and learns the columns from the first few images.
+
+    Args:
+        study, export, descriptor, plugin, published_for, betas, params, q, storage, jobs: As for
+            `tuner.features`.
+
+    Raises:
+        TunerError: From `fit` or `transform`, as for `tuner.features`.
+
+    Example:
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> from sklearn.pipeline import make_pipeline
+        >>> describe = tuner.DescriptorTransformer("bark")
+        >>> pipeline = make_pipeline(describe, KNeighborsClassifier(1, p=1))
+        >>> pipeline.fit(["a.png", "b.png"], ["oak", "birch"]).predict(["a.png"]).tolist()
+        ['oak']
     """
 
     _caller: _Caller | None = None  # set only in a worker process
@@ -71,14 +87,14 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         self,
         study: str | StudyRecord | None = None,
         *,
-        export: Location = None,
+        export: FilePath | None = None,
         descriptor: str | Descriptor | None = None,
-        plugin: Location = None,
+        plugin: FilePath | None = None,
         published_for: str | None = None,
         betas: Sequence[float] | None = None,
         params: Mapping[str, Any] | None = None,
         q: int | None = None,
-        storage: Location = None,
+        storage: FilePath | None = None,
         jobs: int | None = None,
     ) -> None:
         self.study = study
@@ -96,7 +112,7 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         export, storage = self.export, self.storage
         if self._caller:
             export, storage = self._caller.resolve(export), self._caller.resolve_storage(storage)
-        study = find_study(self.study, export, storage)
+        study = find_study(self.study, storage, export)
         self.layout_ = self._features(_listed(X)[:_FITTED_IMAGES], study).layout
         self.study_ = study
         return self
@@ -110,7 +126,7 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return np.array(self.layout_.columns, object)
 
-    def _features(self, images: Iterable[Any], study: StudyRecord | None) -> Features:
+    def _features(self, images: Iterable[Any], study: StudyRecord | None) -> FeatureMatrix:
         options = self.get_params(deep=False) | {"study": study, "export": None}
         if self._caller:
             images = list(map(self._caller.resolve, images))

@@ -1,60 +1,37 @@
-"""A whole study: draw the tuning set, search, store, and measure the winner on held-out images."""
+"""A whole study: draw the tuning set, search, and measure the winner on held-out images."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
-from msgspec.structs import replace
-
-from tuner.api.drawing import draw, least_per_class, matching_notes
-from tuner.api.evaluation import untuned_candidate, with_q
-from tuner.api.leaks import refuse_tuning_images
-from tuner.api.searches import (
-    AUTO_DEFAULTS,
-    DEFAULT_TRIALS,
-    OBJECTIVES,
-    PAPER_DEFAULTS,
-    contributions,
-    make_fitness,
-    make_search,
-    whitenings,
-)
-from tuner.api.sources import DatasetLike, DataSource, Location
-from tuner.datasets.copies import sketch
-from tuner.datasets.model import Dataset
-from tuner.datasets.survey import Survey, layout_digests, survey, training_digest
-from tuner.datasets.tuning_set import trained_samples
-from tuner.descriptors.catalog import find_descriptor
-from tuner.descriptors.model import Descriptor
-from tuner.descriptors.probes import probe, probe_space
-from tuner.descriptors.whitening import whitened
-from tuner.errors import TunerError, unknown
-from tuner.kernels.compiling import announcing
-from tuner.parallel import Workers
+from tuner.api.sources import DatasetLike, DataSource
+from tuner.arguments import checked_seed, real_number, type_checked, whole_number
+from tuner.descriptors.descriptor import Descriptor
+from tuner.errors import TunerError
+from tuner.files import FilePath, guarding_inputs, note_output
+from tuner.model.evaluation import evaluate_models
+from tuner.model.model import Model
+from tuner.model.references import reference_models
 from tuner.progress import Progress, silent
-from tuner.records import GaOptions, Settings, StudyRecord
-from tuner.scoring.cache import check_size
-from tuner.scoring.fitness import count_unmatched
-from tuner.scoring.held_out import Candidate, evaluate_candidates, paired
-from tuner.scoring.views import load_views, pixel_digests
-from tuner.search.checks import checked_seed, real_number, whole_number
-from tuner.study.identity import current_versions
-from tuner.study.running import OpenStudy, claim, open_study
+from tuner.records import GaOptions, StudyRecord
+from tuner.report.formats import check_predictions_path, write_predictions
+from tuner.study.plan import make_plan
+from tuner.study.study import Study
+from tuner.study.tuning_set import check_for_tuning, draw_tuning_set, new_record
 
 
+@type_checked
+@guarding_inputs()
 def tune(
-    dataset: DatasetLike,
+    dataset: DatasetLike | None,
     labels: Iterable[object] | None = None,
     *,
-    data: Location = None,
+    data: FilePath | None = None,
     pattern: str | None = None,
     subfolder_groups: bool | None = None,
     search: str = "ga",
     descriptor: str | Descriptor | None = None,
-    plugin: Location = None,
+    plugin: FilePath | None = None,
     objective: str | None = None,
     per_class: int | None = None,
     across_conditions: bool | None = None,
@@ -71,173 +48,168 @@ def tune(
     trials: int | None = None,
     time_limit: float | None = None,
     evaluate: bool = True,
+    predictions: FilePath | None = None,
     study: str | None = None,
-    storage: Location = None,
+    storage: FilePath | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
     on_tuned: Callable[[StudyRecord], object] | None = None,
 ) -> StudyRecord:
-    """Tunes a descriptor on a dataset, or goes on with the stored study that did.
+    """Tunes a descriptor on a dataset, or resumes the stored study that did.
 
-    `dataset` is a name, the path of a folder or manifest, or arrays of images with their `labels`.
-    The other arguments are the command line's options. `on_tuned` is given the record once the
-    search has ended, before the held-out evaluation.
+    The defaults are the ECLMP paper's: MATLAB's genetic algorithm maximises ECLMP's accuracy on two
+    training images of each class.
 
-    The defaults are the paper's: ECLMP's accuracy on two images per class, whatever their
-    conditions. Those of search="auto" are the wide descriptor's separation on every training image
-    that fits in memory, across conditions if there are any.
+    Args:
+        dataset: A name such as "usptex"; the path of a folder or a manifest; a dataset from
+            `from_arrays` or `load_dataset`; or arrays of images, with `labels`.
+        labels: The class of each of those arrays.
+        data: Where a named dataset lies. The default is $TUNER_DATA, or the user's data folder.
+        pattern: Reads labels, groups, conditions or splits from a folder's file names, as in
+            "{label}_{group}_*".
+        subfolder_groups: False says that the sub-folders of a class folder are not groups.
+        search: "ga", "tpe", "random", "grid", or "auto", which has defaults of its own.
+        descriptor: A name such as "cilmp", or a function marked with `tunable`.
+        plugin: A Python file that defines such a function.
+        objective: What to maximise: "accuracy", "margin", "separation" or "laplacian".
+        per_class: How many tuning images to draw from each class.
+        across_conditions: Lets a tuning image match only those under another condition.
+        across_groups: Lets it match only outside its group. On by default for your own data.
+        q: Fixes Q, which is otherwise searched.
+        fixed: Fixes parameters, as in {"beta_color_8": 1.5}.
+        ranges: Gives parameters other ranges, as in {"q": (8, 32)}.
+        continuous: Searches any beta, and not twelve a decade.
+        seed: Draws the tuning set.
+        search_seed: Seeds the search. The default is `seed`.
+        split_seed: Seeds the split of data that comes without one.
+        generations: The most generations of the genetic algorithm.
+        ga: Its other options.
+        trials: How many trials "tpe" or "random" makes in all. Raising it continues a study.
+        time_limit: Pauses the search after this many seconds. The same call resumes it.
+        evaluate: False skips the held-out evaluation.
+        predictions: A CSV file to write, with a row for each test of an image.
+        study: The study's name. The default is made from the data and the settings.
+        storage: The store's path or URL. The default is $TUNER_STORAGE, or else tuner.db.
+        jobs: How many threads to use. The default is one for each core.
+        scheduler: The address of a Dask scheduler whose workers are to do the image work.
+        progress: Called with (stage, done, total, note) as the work goes on.
+        on_tuned: Called with the record after the search, before the held-out evaluation.
+
+    Returns:
+        The study's record. `params` are the tuned parameters, `held_out` is their accuracy on the
+        test images, and `comparison` sets that beside the same descriptor untuned.
+
+    Raises:
+        TunerError: An argument, an image or the store cannot be used, or a study of that name
+            exists with other settings or data.
+
+    Example:
+        >>> study = tuner.tune("demo", q=16, generations=20)
+        >>> study.params["q"], study.held_out.accuracy > 50
+        (16, True)
     """
-    usual = AUTO_DEFAULTS if search == "auto" else PAPER_DEFAULTS
-    chosen = find_descriptor(descriptor or (None if plugin else usual.descriptor), plugin)
-    objective = usual.objective if objective is None else objective
-    per_class = usual.per_class if per_class is None else whole_number("per_class", per_class, 2)
-    space = chosen.space.adjusted(fixed=with_q(fixed, q), ranges=ranges, continuous=continuous)
-    if objective not in OBJECTIVES:
-        raise unknown("objective", objective, OBJECTIVES)
-    if search != "ga" and not (generations is ga is None):
-        raise TunerError(f"generations and ga are options of the ga search, not of {search}.")
-    if search not in DEFAULT_TRIALS and trials is not None:
-        raise TunerError(f"trials is an option of the tpe and random searches, not of {search}.")
-    ga = _plain(ga or GaOptions())
-    if generations is not None:
-        ga = replace(ga, max_generations=whole_number("generations", generations, 1))
-    trials = DEFAULT_TRIALS.get(search) if trials is None else whole_number("trials", trials, 1)
+    plan = make_plan(
+        search, descriptor=descriptor, plugin=plugin, objective=objective, per_class=per_class,
+        across_conditions=across_conditions, across_groups=across_groups, q=q, fixed=fixed,
+        ranges=ranges, continuous=continuous, seed=seed, search_seed=search_seed,
+        split_seed=split_seed, generations=generations, ga=ga, trials=trials,
+    )  # fmt: skip
+    _check_run_options(time_limit, evaluate, predictions)
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
+
+    with Study(study, storage, source.place, plan.key, jobs, scheduler, progress) as running:
+        workers = running.workers
+        images, described = source.open(workers)
+        check = check_for_tuning(images, plan, evaluate, workers)
+        tuning_set = draw_tuning_set(images, plan, workers)
+
+        running.open(new_record(plan, images, described, check, tuning_set, evaluate))
+        running.tune(plan, tuning_set, time_limit)
+        if on_tuned:
+            on_tuned(running.record)
+
+        if evaluate and check and not running.is_evaluated:
+            tuned = Model.from_study(running.record, plan.descriptor)
+            untuned = reference_models(plan.descriptor, plan.space, images)
+            running.store_evaluation(*evaluate_models([tuned, *untuned], images, check, workers))
+        if predictions is not None:
+            write_predictions(predictions, running.predictions())
+        return running.record
+
+
+def _check_run_options(
+    time_limit: float | None, evaluate: bool, predictions: FilePath | None
+) -> None:
     if time_limit is not None:
         real_number("time_limit", time_limit, 0)
-    settings = Settings(
-        search=search,
-        descriptor=chosen.name,
-        objective=objective,
-        per_class=per_class,
-        seed=checked_seed(seed),
-        search_seed=checked_seed(seed if search_seed is None else search_seed),
-        split_seed=whole_number("split_seed", split_seed, 0),
-        across_conditions=bool(across_conditions),
-        ga=ga if search == "ga" else None,
-    )
-    blocks = tuple(block.record for block in chosen.blocks)
-    searcher = make_search(settings, space, trials, blocks)
-
-    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
-    request = (settings, across_conditions, across_groups, space, chosen.code_digest)
-    claimed = claim(study, source.place, request, storage)
-    with claimed, Workers(jobs, scheduler) as workers, announcing(progress):
-        loaded, described = source.open(workers, progress)
-        # Whatever is wrong with the images or the classes is listed now, together.
-        everything = range(len(loaded.samples)) if evaluate else ()
-        least = least_per_class(settings)
-        found = survey(loaded, everything, chosen.min_side, workers, progress, per_class=least)
-        drawn, settings = draw(loaded, settings, len(blocks), across_conditions, across_groups)
-        check_size(len(drawn), len(blocks))
-        if not found.whole:
-            survey(loaded, drawn, chosen.min_side, workers, progress)
-        samples = [loaded.samples[index] for index in drawn]
-        views = load_views(samples, chosen.whole_images, workers, progress)
-        digests = tuple(pixel_digests(views))
-        trained = [loaded.samples[index] for index in trained_samples(loaded)]
-        draft = StudyRecord(
-            study="",
-            settings=settings,
-            space=space,
-            blocks=blocks,
-            data=replace(
-                described,
-                tuning_set=tuple(sample.name for sample in samples),
-                tuning_digests=digests,
-                fingerprint=_fingerprint(loaded, found.digest, digests, chosen),
-                training_digest=training_digest(trained, loaded.facts or loaded.surveyed),
-                tuning_sketches=b"".join(sketch(crop) for view in views for crop in view.crops()),
-                notes=described.notes + found.notes + matching_notes(loaded, samples),
-            ),
-            unmatched=count_unmatched(samples, settings.across_conditions, settings.across_groups),
-            trials=trials,
-            test_digest=found.digest if evaluate else None,
-            plugin=chosen.plugin,
-            versions=current_versions(),
-            probes=probe_space(chosen, space, views[0].regions[0, 2:].tolist()),
-        )
-        with open_study(draft, study, storage) as running:
-            what = (draft, chosen, samples, views, searcher.expected_points)
-            fitness = cache(lambda: make_fitness(*what, workers, progress, running.store))
-            running.search(searcher, fitness, time_limit, progress)
-            _probe_winner(running, chosen)
-            unexplained = running.record.finished and not running.record.contributions
-            if unexplained and (lost := contributions(running.record, fitness)):
-                learned = whitenings(running.record, chosen, samples, views, workers, progress)
-                running.update(contributions=lost, whitening=learned)
-            fitness.cache_clear()
-            views.clear()
-            if on_tuned:
-                on_tuned(running.record)
-            held_out = running.record.held_out
-            if evaluate and (held_out is None or held_out.test_groups is None):
-                _measure(running, loaded, chosen, found, workers, progress)
-            return running.record
+    if predictions is not None and not evaluate:
+        raise TunerError("--predictions needs the held-out evaluation. Leave out --no-evaluate.")
+    check_predictions_path(predictions)
+    note_output(predictions)
 
 
+@type_checked
+def auto(
+    dataset: DatasetLike, labels: Iterable[object] | None = None, **options: Any
+) -> StudyRecord:
+    """Finds the most accurate descriptor that it can, with no settings.
+
+    It is `tune` with search="auto": a coordinate search chooses and weights the wide descriptor's
+    blocks on all the training images that fit in memory, across conditions if there are any.
+
+    Args:
+        dataset, labels, **options: As for `tune`.
+
+    Returns:
+        The study's record, as for `tune`. Its `baseline` sets the accuracy beside ECLMP's.
+
+    Raises:
+        TunerError: As for `tune`.
+
+    Example:
+        >>> tuner.auto("demo").held_out.accuracy > 90
+        True
+    """
+    return tune(dataset, labels, search="auto", **options)
+
+
+@type_checked
 def repeat(
-    repeats: int, dataset: DatasetLike, labels: Iterable[object] | None = None, **options: Any
+    repeats: int,
+    dataset: DatasetLike | None,
+    labels: Iterable[object] | None = None,
+    **options: Any,
 ) -> list[StudyRecord]:
-    """`tune` with that many draws of the tuning set: seeds `seed`, `seed + 1` and so on."""
-    first, name = checked_seed(options.pop("seed", 0)), options.pop("study", None)
-    seeds = range(first, first + whole_number("repeats", repeats, 1))
+    """Runs `tune` from several seeds, to show how much a result owes to the draw of the tuning set.
+
+    The split stays the same.
+
+    Args:
+        repeats: How many studies to run, with the seeds `seed`, `seed + 1` and so on.
+        dataset, labels, **options: As for `tune`. A `study` or `predictions` name gets the ending
+            -seed0, -seed1 and so on.
+
+    Returns:
+        The studies' records, in the order of their seeds.
+
+    Raises:
+        TunerError: As for `tune`.
+
+    Example:
+        >>> [study.settings.seed for study in tuner.repeat(3, "demo", q=8, generations=5)]
+        [0, 1, 2]
+    """
+    first = checked_seed(options.pop("seed", 0))
     reading = {
         key: options.get(key) for key in ("data", "split_seed", "pattern", "subfolder_groups")
     }
-    dataset = DataSource(dataset, labels, **reading)
-    return [
-        tune(dataset, labels, seed=seed, study=name and f"{name}-seed{seed}", **options)
-        for seed in seeds
-    ]
-
-
-def _plain(options: GaOptions) -> GaOptions:
-    """With Python's own numbers, since NumPy's cannot be stored."""
-    try:
-        return msgspec.convert(msgspec.to_builtins(options, enc_hook=np.generic.item), GaOptions)
-    except (TypeError, msgspec.ValidationError) as error:
-        raise TunerError(f"ga must be a tuner.GaOptions of numbers: {error}.") from error
-
-
-def _fingerprint(
-    dataset: Dataset, survey_digest: str, tuning_digests: Sequence[str], descriptor: Descriptor
-) -> dict[str, str]:
-    parts = layout_digests(dataset)
-    parts["tuning pixels"] = hashlib.sha256("".join(tuning_digests).encode()).hexdigest()[:16]
-    if dataset.facts is not None:  # Other datasets are read in full only to be evaluated.
-        parts["pixels"] = survey_digest
-    if descriptor.code_digest:
-        parts["descriptor's code"] = descriptor.code_digest
-    return parts
-
-
-def _probe_winner(running: OpenStudy, descriptor: Descriptor) -> None:
-    """Records what a user's descriptor computes with the parameters that will be applied."""
-    probes, params = running.record.probes, running.record.params
-    if probes and params is not None and all(each.params != params for each in probes):
-        running.update(probes=(*probes, probe(descriptor, params, probes[0].side)))
-
-
-def _measure(
-    running: OpenStudy,
-    dataset: Dataset,
-    descriptor: Descriptor,
-    found: Survey,
-    workers: Workers,
-    progress: Progress,
-) -> None:
-    record = replace(running.record, test_digest=found.digest)
-    refuse_tuning_images(dataset, found, [record], workers)
-    tuned = Candidate(whitened(descriptor, record.whitening), record.params or {}, "tuned")
-    candidates = [tuned, untuned_candidate(descriptor, record.space, dataset)]
-    if descriptor.baseline:
-        extended = find_descriptor(descriptor.baseline)
-        candidates.append(untuned_candidate(extended, extended.space, dataset))
-    ours, untuned, *baseline = evaluate_candidates(dataset, candidates, workers, progress)
-    running.update(
-        held_out=replace(ours.evaluation, notes=record.data.notes + ours.evaluation.notes),
-        comparison=paired(ours, untuned),
-        baseline=paired(ours, baseline[0]) if baseline else None,
-        test_digest=found.digest,
-    )
+    source, records = DataSource(dataset, labels, **reading), []
+    for seed in range(first, first + whole_number("repeats", repeats, 1)):
+        own: dict[str, Any] = options | {"seed": seed}
+        if isinstance(name := options.get("study"), str):
+            own["study"] = name and f"{name}-seed{seed}"
+        if isinstance(file := options.get("predictions"), str | Path):
+            own["predictions"] = Path(file).with_stem(f"{Path(file).stem}-seed{seed}")
+        records.append(tune(source, **own))
+    return records

@@ -19,6 +19,8 @@ from tuner.cli.output import emit, print_written, progress_display
 
 _images_and_study = stacked(
     click.argument("images", nargs=-1, required=True, metavar="IMAGE_OR_FOLDER..."),
+    click.option("--tile", type=int, metavar="N", help="Take each N x N square on its own."),
+    click.option("--model", metavar="FILE.tuner", help="A model file, which needs nothing else."),
     click.option("--study", metavar="NAME", help="The study whose parameters to use."),
     click.option(
         "--export", metavar="FILE.json", help="Read the study from `tuner export`'s JSON file."
@@ -58,6 +60,7 @@ def features(as_json: bool, output: str, **options: Any) -> None:
 )  # fmt: skip
 @click.option("--data", metavar="PATH", help="Where a named dataset lies.")
 @pattern_option
+@click.option("--map", metavar="FILE.png", help="Draw the tiles' labels as a coloured map.")
 @plugin_option
 @jobs_option
 @json_option
@@ -65,11 +68,14 @@ def features(as_json: bool, output: str, **options: Any) -> None:
 def predict(as_json: bool, format: str | None, output: str | None, **options: Any) -> None:
     """Label images by their nearest training image.
 
-    Example: tuner predict photos/ --study NAME
+    Example: tuner predict photos/ --model bark.tuner
     """
     from tuner.api import applying
     from tuner.report.applying import predictions_table
 
     with progress_display() as progress:
         result = applying.predict(progress=progress, **options)
-    emit([predictions_table(result)], data=result, as_json=as_json, format=format, output=output)
+    table = predictions_table(result, hint_at_map=not (options["map"] or format or output))
+    emit([table], data=result, as_json=as_json, format=format, output=output)
+    if options["map"] is not None:
+        print_written(options["map"])

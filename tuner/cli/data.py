@@ -31,13 +31,13 @@ def data() -> None:
 def list_(data: str | None, as_json: bool) -> None:
     """List the named datasets, and whether each is here."""
     from tuner.datasets.catalog import MissingDatasetError, load_dataset
-    from tuner.datasets.named import NAMED, data_folder, how_to_obtain
+    from tuner.datasets.named.registry import NAMED, data_folder, how_to_obtain
 
     listing = []
     with progress_display() as progress:
         for name, named in NAMED.items():
             try:
-                dataset = load_dataset(name, data, progress=progress)
+                dataset = load_dataset(name, data, workers=Workers(progress=progress))
                 status = "found" if dataset.complete else "partial"
                 status, detail = "synthetic" if dataset.synthetic else status, dataset.notes
             except MissingDatasetError:
@@ -84,15 +84,15 @@ def check(
     Example: tuner data check usptex
     """
     from tuner.datasets.catalog import load_dataset
-    from tuner.datasets.inspection import inspect_images
-    from tuner.datasets.survey import layout_digests, survey
-    from tuner.datasets.tuning_set import training_samples
+    from tuner.datasets.checking import check_images, inspect_images
+    from tuner.datasets.fingerprint import layout_digests
+    from tuner.datasets.sampling import training_samples
 
     wanted = name or dataset
     if not wanted or (name and dataset):
         raise click.UsageError("Name one dataset, folder or manifest.")
-    workers = Workers(jobs)
     with progress_display() as progress:
+        workers = Workers(jobs, progress=progress)
         found = load_dataset(
             wanted,
             data,
@@ -100,12 +100,13 @@ def check(
             pattern=pattern,
             subfolder_groups=subfolder_groups is not False,
             workers=workers,
-            progress=progress,
         )
-        if found.facts is None:
+        if not found.decoded:
             sources = (sample.source for sample in found.samples)
-            found = replace(found, facts=inspect_images(sources, workers, progress, by_pixels=True))
-        surveyed = survey(found, (), _ECLMP_MIN_SIDE, workers, progress, per_class=per_class)
+            found = replace(
+                found, decoded=True, facts=inspect_images(sources, workers, by_pixels=True)
+            )
+        surveyed = check_images(found, _ECLMP_MIN_SIDE, workers, per_class=per_class)
     classes = Counter(sample.label for sample in found.samples)
     counts = {
         "classes": len(classes),
@@ -170,11 +171,11 @@ def synth(folder: str, classes: int, side: int, seed: int, jobs: int | None, as_
 
     Example: tuner data synth stand-in --classes 4
     """
-    from tuner.datasets.stand_in import write_stand_in
+    from tuner.datasets.named.stand_in import write_stand_in
 
     with progress_display() as progress:
         images = write_stand_in(
-            folder, classes, side=side, seed=seed, workers=Workers(jobs), progress=progress
+            folder, classes, side=side, seed=seed, workers=Workers(jobs, progress=progress)
         )
     if as_json:
         print_json({"folder": folder, "classes": classes, "images": images, "synthetic": True})

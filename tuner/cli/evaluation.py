@@ -10,6 +10,7 @@ from tuner.cli.options import (
     descriptor_options,
     json_option,
     parameter_options,
+    predictions_option,
     storage_option,
     table_options,
     worker_options,
@@ -23,6 +24,7 @@ from tuner.cli.output import emit, progress_display
 @click.option("--published", is_flag=True, help="The paper's betas for this dataset.")
 @click.option("--study", metavar="NAME", help="A study's parameters; by default on its own data.")
 @parameter_options
+@predictions_option
 @storage_option
 @worker_options
 @json_option

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import click
 
 from tuner.cli import parsing
-from tuner.files import guarding_inputs
-from tuner.report.formats import FORMATS, choose_format
+from tuner.files import guarding_inputs, note_output
+from tuner.report.formats import FORMATS, choose_format, is_model_file
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -25,8 +25,10 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 def _check_output(ctx: click.Context, option: click.Parameter, output: str | None) -> str | None:
     """Refuses an unusable pair of options before the work that they would waste."""
-    choose_format(ctx.params.get("format"), output)
-    ctx.with_resource(guarding_inputs(output))
+    if not (ctx.command.name == "export" and is_model_file(ctx.params.get("format"), output)):
+        choose_format(ctx.params.get("format"), output)
+    ctx.with_resource(guarding_inputs())
+    note_output(output)
     return output
 
 
@@ -84,6 +86,17 @@ data_option = click.option(
     metavar="PATH",
     help="Where a named dataset lies. Default: under $TUNER_DATA or the user's data folder.",
 )
+moved_data_options = stacked(
+    click.option(
+        "--dataset", metavar="PATH", help="Where the study's folder or manifest lies now."
+    ),
+    click.option("--data", metavar="PATH", help="Where the study's named dataset lies now."),
+)
+
+predictions_option = click.option(
+    "--predictions", metavar="FILE.csv", help="Write a row for each test of an image to this file."
+)
+
 pattern_option = click.option(
     "--pattern",
     metavar="TEXT",

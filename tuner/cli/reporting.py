@@ -4,7 +4,13 @@ from typing import Any
 
 import click
 
-from tuner.cli.options import jobs_option, json_option, plugin_option, storage_option
+from tuner.cli.options import (
+    jobs_option,
+    json_option,
+    moved_data_options,
+    plugin_option,
+    storage_option,
+)
 from tuner.cli.output import print_json, print_text, print_written, progress_display
 from tuner.report.table import printable
 
@@ -16,8 +22,7 @@ from tuner.report.table import printable
     "--plots", multiple=True, metavar="png|svg|pdf",
     help="Also write each plot beside the page, in this format. May be repeated.",
 )  # fmt: skip
-@click.option("--dataset", metavar="PATH", help="Where the study's folder or manifest lies now.")
-@click.option("--data", metavar="PATH", help="Where the study's named dataset lies now.")
+@moved_data_options
 @plugin_option
 @storage_option
 @jobs_option

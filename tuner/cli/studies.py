@@ -1,9 +1,26 @@
 """The commands that look at stored studies."""
 
+from typing import Any
+
 import click
 
-from tuner.cli.options import json_option, storage_option, table_options
-from tuner.cli.output import emit, print_export, print_json, print_text, print_written
+from tuner.cli.options import (
+    jobs_option,
+    json_option,
+    moved_data_options,
+    plugin_option,
+    predictions_option,
+    storage_option,
+    table_options,
+)
+from tuner.cli.output import (
+    emit,
+    print_export,
+    print_json,
+    print_text,
+    print_written,
+    progress_display,
+)
 
 
 @click.command("list")
@@ -25,17 +42,23 @@ def list_(storage: str | None, as_json: bool, format: str | None, output: str | 
 
 @click.command()
 @click.argument("name")
+@predictions_option
 @storage_option
 @json_option
 @table_options
 def show(
-    name: str, storage: str | None, as_json: bool, format: str | None, output: str | None
+    name: str,
+    predictions: str | None,
+    storage: str | None,
+    as_json: bool,
+    format: str | None,
+    output: str | None,
 ) -> None:
     """Show a study's parameters and held-out accuracy."""
     from tuner.api.studies import load_study
     from tuner.report.summary import study_summary
 
-    record = load_study(name, storage)
+    record = load_study(name, storage, predictions=predictions)
     emit(study_summary(record), data=record, as_json=as_json, format=format, output=output)
 
 
@@ -44,23 +67,31 @@ def show(
 @storage_option
 @json_option
 @table_options
+@moved_data_options
+@plugin_option
+@jobs_option
 def export(
     names: tuple[str, ...],
     storage: str | None,
     as_json: bool,
     format: str | None,
     output: str | None,
+    **model_options: Any,
 ) -> None:
-    """Export the tuned parameters of studies, side by side.
+    """Export studies' parameters as a table, or one study as a model.
 
     With no NAME, every study is exported. With no --format or --output, CSV is printed.
+
+    An --output that ends in .tuner gets the fitted model, for `tuner predict --model`.
 
     Example: tuner export --output parameters.tex
     """
     from tuner.api import studies
 
     if output is not None:
-        studies.export(names, storage=storage, format=format, output=output)
+        with progress_display() as progress:
+            options = {"format": format, "output": output, "progress": progress, **model_options}
+            studies.export(names, storage=storage, **options)
         print_written(output)
     if as_json or output is None:
         print_export(

@@ -11,6 +11,7 @@ from tuner.cli.options import (
     descriptor_options,
     json_option,
     plugin_option,
+    predictions_option,
     stacked,
     storage_option,
     worker_options,
@@ -62,6 +63,7 @@ study_options = stacked(
     click.option(
         "--study", metavar="NAME", help="Default: made from the data and settings, so it resumes."
     ),
+    predictions_option,
     storage_option,
     worker_options,
     json_option,

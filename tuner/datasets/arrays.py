@@ -6,11 +6,10 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tuner.datasets.dataset import Dataset
 from tuner.datasets.images import ArrayImage
-from tuner.datasets.labelled import Entry, assemble
-from tuner.datasets.model import Dataset
+from tuner.datasets.user_data import LabelledImage, assemble
 from tuner.errors import DataError
-from tuner.progress import silent
 
 
 def from_arrays(
@@ -24,7 +23,7 @@ def from_arrays(
 ) -> Dataset:
     """The arguments are a manifest's columns, and its rules apply. The order is kept."""
     entries = array_entries(images, labels, split, conditions, groups)
-    return assemble("arrays", entries, (), split_seed, None, silent)
+    return assemble("arrays", entries, (), split_seed, None)
 
 
 def array_entries(
@@ -33,7 +32,7 @@ def array_entries(
     split: Iterable[str] | None = None,
     conditions: Iterable[object] | None = None,
     groups: Iterable[object] | None = None,
-) -> list[Entry]:
+) -> list[LabelledImage]:
     arrays = list(images)
     if any(isinstance(array, str | PathLike) for array in arrays):
         raise DataError("images must be arrays. For files, give a folder or a manifest.")
@@ -41,7 +40,7 @@ def array_entries(
     given = {"labels": labels, "split": split, "conditions": conditions, "groups": groups}
     columns = [_column(name, values, len(arrays)) for name, values in given.items()]
     return [
-        Entry(ArrayImage(array, f"image {index}"), *cells)
+        LabelledImage(ArrayImage(array, f"image {index}"), *cells)
         for index, (array, *cells) in enumerate(zip(arrays, *columns, strict=True))
     ]
 

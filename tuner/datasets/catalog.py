@@ -6,24 +6,24 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from tuner.datasets.demo import load_demo
+from tuner.datasets.dataset import Dataset, FolderOptions
+from tuner.datasets.filesystem import absolute, exists, is_folder, is_image_name, portable
 from tuner.datasets.folders import read_folder
 from tuner.datasets.images import FileImage, images_under
-from tuner.datasets.kth import load_kth
-from tuner.datasets.labelled import Entry, assemble
-from tuner.datasets.listing import absolute, exists, is_folder, is_image_name, portable
 from tuner.datasets.manifest import read_manifest
-from tuner.datasets.model import Dataset, FolderOptions
-from tuner.datasets.named import NAMED, data_folder, how_to_obtain, named_like, places
-from tuner.datasets.outex import load_outex
-from tuner.datasets.points import load_points
-from tuner.datasets.rawfoot import load_rawfoot
-from tuner.datasets.usptex import load_usptex
-from tuner.datasets.wording import NAMED_HINT
+from tuner.datasets.named.demo import load_demo
+from tuner.datasets.named.kth import load_kth
+from tuner.datasets.named.outex import load_outex
+from tuner.datasets.named.rawfoot import load_rawfoot
+from tuner.datasets.named.registry import NAMED, data_folder, how_to_obtain, named_like, places
+from tuner.datasets.named.tasmania import load_points
+from tuner.datasets.named.usptex import load_usptex
+from tuner.datasets.notes import NAMED_HINT
+from tuner.datasets.user_data import LabelledImage, assemble
 from tuner.errors import DataError, unknown
 from tuner.files import FilePath
 from tuner.parallel import Workers
-from tuner.progress import Progress, silent
+from tuner.passwords import HIDDEN, path_holds_password
 
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar")
 
@@ -40,7 +40,6 @@ def load_dataset(
     pattern: str | None = None,
     subfolder_groups: bool = True,
     workers: Workers | None = None,
-    progress: Progress = silent,
 ) -> Dataset:
     """A named dataset found in `data`, or the folder of class folders or manifest at a path."""
     name, root = locate(dataset, data)
@@ -56,13 +55,13 @@ def load_dataset(
                 f"This was read as a folder of class folders. For the protocol of "
                 f"{NAMED[known].title}, give --dataset {known} and the folder as --data."
             )
-        return assemble(own, entries, notes, split_seed, workers, progress, folder)
+        return assemble(own, entries, notes, split_seed, workers, folder)
     loaders: dict[str, Callable[[Path], Dataset | None]] = {
         "rawfoot": load_rawfoot,
         "kth-tips2b": load_kth,
         "usptex": load_usptex,
         "outex": load_outex,
-        "tasmania": lambda place: load_points(place, split_seed, workers, progress),
+        "tasmania": lambda place: load_points(place, split_seed, workers),
     }
     for place in places(name, Path(root)):
         if loaded := loaders[name](place):
@@ -75,7 +74,7 @@ def load_dataset(
 
 def read_entries(
     path: Path, options: FolderOptions, *, needs_test: bool = True
-) -> tuple[str, list[Entry], list[str], FolderOptions | None]:
+) -> tuple[str, list[LabelledImage], list[str], FolderOptions | None]:
     """A folder's or manifest's own name, its labelled images, notes, and how a folder was read.
 
     No image is opened.
@@ -118,6 +117,8 @@ def locate(
     if isinstance(dataset, str) and dataset in NAMED:
         return dataset, None if dataset == "demo" else str(data_folder(data))
     given, path = os.fspath(dataset), absolute(dataset)
+    if path_holds_password(given):
+        raise DataError(f"The dataset's name {HIDDEN}. Name a store with --storage.")
     if not given or not exists(path):
         if Path(given).name != given or path.suffix:
             raise DataError(f"There is no folder or manifest at {given}.")

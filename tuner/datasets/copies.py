@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tuner.datasets.model import Source
+from tuner.datasets.dataset import Source
 from tuner.datasets.splits import connected
 from tuner.parallel import Workers
 

@@ -8,11 +8,13 @@ from pathlib import Path
 import filelock
 import pooch
 
+from tuner.datasets.archives import check_archive_size, unpack
 from tuner.datasets.catalog import MissingDatasetError, load_dataset
-from tuner.datasets.named import NAMED, data_folder, how_to_obtain
-from tuner.datasets.survey import survey
-from tuner.datasets.unpacking import check_archive_size, unpack
+from tuner.datasets.checking import check_images
+from tuner.datasets.named.registry import NAMED, data_folder, how_to_obtain
 from tuner.errors import DataError, unknown
+from tuner.parallel import Workers
+from tuner.passwords import HIDDEN, holds_password
 from tuner.progress import Progress, silent
 
 _CHUNK_BYTES = 1 << 18
@@ -56,8 +58,13 @@ def fetch_dataset(
     except filelock.Timeout as error:
         raise DataError(f"Another process is already fetching {name}.") from error
     except OSError as error:  # which the errors of HTTP requests also are
-        raise DataError(f"Cannot fetch {name}: {error}. Nothing was kept.") from error
+        raise DataError(f"Cannot fetch {name}: {_cause(error, url)}. Nothing was kept.") from None
     return target, True
+
+
+def _cause(error: Exception, url: str) -> str:
+    """The library's words, unless they could repeat a password in the address."""
+    return f"{type(error).__name__} (the address {HIDDEN})" if holds_password(url) else str(error)
 
 
 def _is_there(name: str, target: Path) -> bool:
@@ -78,15 +85,16 @@ def _download(url: str, checksum: str | None, folder: Path, progress: Progress) 
     except DataError:
         raise
     except ValueError as error:  # a wrong checksum, an unknown kind of checksum or a bad address
-        raise DataError(f"The download was refused. {error}") from error
+        raise DataError(f"The download was refused. {_cause(error, url)}") from None
 
 
 def _check(name: str, folder: Path, progress: Progress) -> None:
+    workers = Workers(progress=progress)
     try:
-        dataset = load_dataset(name, folder, progress=progress)
+        dataset = load_dataset(name, folder, workers=workers)
     except MissingDatasetError as error:
         raise DataError(f"The archive does not hold {NAMED[name].layout}.") from error
-    survey(dataset, range(len(dataset.samples)), 1, None, progress)
+    check_images(dataset, 1, workers)
 
 
 @dataclass

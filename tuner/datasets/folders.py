@@ -4,13 +4,20 @@ import re
 from os.path import commonprefix
 from pathlib import Path
 
+from tuner.datasets.dataset import FolderOptions
+from tuner.datasets.filesystem import (
+    entries,
+    exists,
+    files_under,
+    is_folder,
+    is_image_name,
+    portable,
+)
 from tuner.datasets.images import FileImage
-from tuner.datasets.labelled import Entry
-from tuner.datasets.listing import entries, exists, files_under, is_folder, is_image_name, portable
-from tuner.datasets.model import FolderOptions
+from tuner.datasets.notes import NAMED_HINT, findings
 from tuner.datasets.patterns import NamePattern
-from tuner.datasets.wording import NAMED_HINT, findings, some
-from tuner.errors import DataError
+from tuner.datasets.user_data import LabelledImage
+from tuner.errors import DataError, some
 
 _SIDES = {"train", "test"}
 _SIDE_WORD = re.compile("train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?")
@@ -19,7 +26,7 @@ _DOCUMENTS = (".txt", ".md", ".rst", ".pdf", ".html", ".csv", ".tsv", ".xlsx", "
 
 def read_folder(
     folder: Path, options: FolderOptions, *, needs_test: bool = True
-) -> tuple[list[Entry], list[str], FolderOptions]:
+) -> tuple[list[LabelledImage], list[str], FolderOptions]:
     """The labelled images, notes on whatever else may have been meant as one, and the options.
 
     In those options, `subfolder_groups` says whether there were any such groups.
@@ -48,7 +55,7 @@ def read_folder(
         if above:
             fields.setdefault("label", above.pop(0))
         if "label" in fields and (not has_sides or "split" in fields):
-            found.append(Entry(image, **fields))
+            found.append(LabelledImage(image, **fields))
             below_class.append(above)
         else:
             unplaced.append(image.name)

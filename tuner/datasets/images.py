@@ -16,7 +16,7 @@ from tuner.datasets.decoding import (
     decode,
     pillow_samples,
 )
-from tuner.datasets.listing import files_under, is_image_name, portable
+from tuner.datasets.filesystem import files_under, is_image_name, portable
 from tuner.errors import DataError
 
 MAX_FILE_BYTES = 10 * MAX_PIXELS  # uncompressed 16-bit RGBA takes 8 bytes a pixel
@@ -52,6 +52,11 @@ def as_image(array: ArrayLike) -> np.ndarray:
     if image.dtype != np.uint8:
         _check_range(float(image.min()), float(image.max()))
     return np.ascontiguousarray(image, np.float64 if image.dtype.kind == "f" else np.uint8)
+
+
+def is_grey(image: np.ndarray) -> bool:
+    """Whether R = G = B throughout. The middle row settles it for most colour images."""
+    return all((part[..., :2] == part[..., 1:]).all() for part in (image[len(image) // 2], image))
 
 
 def _check_range(low: float, high: float) -> None:

@@ -6,12 +6,11 @@ from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
 
+from tuner.datasets.filesystem import exists, portable
 from tuner.datasets.images import FileImage
-from tuner.datasets.labelled import Entry
-from tuner.datasets.listing import exists, portable
 from tuner.datasets.tables import read_table
-from tuner.datasets.wording import some
-from tuner.errors import DataError
+from tuner.datasets.user_data import LabelledImage
+from tuner.errors import DataError, some
 
 # In the order of an entry's fields, each with other names that people give it.
 _OPTIONAL = {
@@ -21,7 +20,7 @@ _OPTIONAL = {
 }
 
 
-def read_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
+def read_manifest(manifest: Path) -> tuple[list[LabelledImage], list[str]]:
     """The labelled images by name, so that sorting the table changes nothing; and notes."""
     table = read_table(manifest, ("path", "label"), tuple(_OPTIONAL))
     if blank := [str(line) for line, row in table.rows.items() if not row["path"]]:
@@ -43,7 +42,7 @@ def read_manifest(manifest: Path) -> tuple[list[Entry], list[str]]:
     for name, path, *cells in named:
         seen[name] += 1  # a file listed twice counts as two identical images
         unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
-        entries.append(Entry(FileImage(path, unique), *cells))
+        entries.append(LabelledImage(FileImage(path, unique), *cells))
     return entries, table.notes + _ignored_columns(table.header)
 
 

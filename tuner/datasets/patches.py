@@ -1,39 +1,21 @@
-"""The monochrome study's protocol: square patches, and the rounds that train and test on them."""
+"""Square patches of images, and the monochrome study's splits of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from tuner.datasets.model import Dataset, Region, Sample
-from tuner.datasets.points import PATCH
+from tuner.datasets.dataset import Dataset, Region, Sample, Split, Task
 from tuner.datasets.splits import shuffled, training_groups
 from tuner.errors import DataError
+
+PATCH_SIDE = 31
 
 Linked = Sequence[Sequence[str]]  # lists of groups that hold the same pixels
 
 
-class Fold(NamedTuple):
-    """Ascending indices."""
-
-    train: np.ndarray
-    test: np.ndarray
-
-
-class Round(NamedTuple):
-    name: str
-    sides: Fold
-    folds: list[Fold]  # of the training side alone, to choose C by
-
-
-class Protocol(NamedTuple):
-    patches: list[Sample]
-    rounds: list[Round]
-
-
-def tiles(whole: Region, side: int = PATCH) -> list[Region]:
+def tiles(whole: Region, side: int = PATCH_SIDE) -> list[Region]:
     """Squares that do not overlap, from the top left corner. What is left over is dropped."""
     return [
         Region(whole.top + top, whole.left + left, side, side)
@@ -49,8 +31,8 @@ def patch_side(samples: Sequence[Sample]) -> int | None:
 
 
 def _thirds(
-    samples: Sequence[Sample], indices: np.ndarray, linked: Linked, seed: int
-) -> Iterator[Fold]:
+    samples: Sequence[Sample], indices: Sequence[int], linked: Linked, seed: int
+) -> Iterator[Split]:
     """Each third of the groups against the rest, where that leaves something to learn and test."""
     members = [(samples[index].group, samples[index].label) for index in indices]
 
@@ -61,15 +43,16 @@ def _thirds(
 
     two = larger_part(members, 2)
     one = larger_part([member for member in members if member[0] in two], 1)
-    thirds = np.array([(group in two) + (group in one) for group, _ in members])
+    thirds = [(group in two) + (group in one) for group, _ in members]
     for third in range(3):
-        fold = Fold(indices[thirds != third], indices[thirds == third])
-        if _usable(samples, fold):
-            yield fold
+        train = tuple(i for i, own in zip(indices, thirds, strict=True) if own != third)
+        test = tuple(i for i, own in zip(indices, thirds, strict=True) if own == third)
+        if _usable(samples, split := Split("", train, test)):
+            yield split
 
 
-def _usable(samples: Sequence[Sample], fold: Fold) -> bool:
-    return len(fold.test) > 0 and len({samples[index].label for index in fold.train}) > 1
+def _usable(samples: Sequence[Sample], split: Split) -> bool:
+    return len(split.test) > 0 and len({samples[index].label for index in split.train}) > 1
 
 
 def _own_rounds(dataset: Dataset) -> list[tuple[str, list[int], list[int]]]:
@@ -104,7 +87,7 @@ def _drawn(samples: Sequence[Sample], owners: list[int], per_class: int, seed: i
     return sorted(drawn)
 
 
-def patch_protocol(
+def patch_dataset(
     dataset: Dataset,
     extents: Sequence[Region],
     linked: Linked,
@@ -112,8 +95,8 @@ def patch_protocol(
     per_class: int | None = None,
     seed: int = 0,
     split_seed: int = 0,
-) -> Protocol:
-    """Cuts up each sample's extent. The rounds are the dataset's own, or else go by thirds."""
+) -> Dataset:
+    """The patches of each sample's extent. Their splits are the dataset's own, or else thirds."""
     samples = dataset.samples
     cut = {extent: tiles(extent) for extent in set(extents)}
     owners = [index for index, extent in enumerate(extents) for _ in cut[extent]]
@@ -122,20 +105,22 @@ def patch_protocol(
     patches = [replace(samples[owners[patch]], region=regions[patch]) for patch in kept]
     owner_of = np.array(owners)[kept]
 
-    sides = [
-        (name, Fold(*(np.flatnonzero(np.isin(owner_of, side)) for side in fold)))
-        for name, *fold in _own_rounds(dataset)
+    def patches_of(side: list[int]) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(np.isin(owner_of, side)).tolist())
+
+    rounds = [
+        Split(name, patches_of(train), patches_of(test))
+        for name, train, test in _own_rounds(dataset)
     ] or [
-        (f"test on third {number}", fold)
-        for number, fold in enumerate(_thirds(patches, np.arange(len(kept)), linked, split_seed), 1)
+        replace(split, name=f"test on third {number}")
+        for number, split in enumerate(_thirds(patches, range(len(kept)), linked, split_seed), 1)
     ]
-    if not (sides and all(_usable(patches, fold) for _, fold in sides)):
+    if not (rounds and all(_usable(patches, split) for split in rounds)):
         raise DataError(
             "There are too few patches from different surfaces to train on two classes and test on "
             f"others. {'Raise --per-class' if per_class else 'Add images'}."
         )
-    rounds = [
-        Round(name, fold, list(_thirds(patches, fold.train, linked, split_seed)))
-        for name, fold in sides
-    ]
-    return Protocol(patches, rounds)
+    folded = (
+        replace(r, folds=tuple(_thirds(patches, r.train, linked, split_seed))) for r in rounds
+    )
+    return replace(dataset, samples=tuple(patches), tasks=(Task("patches", tuple(folded)),))

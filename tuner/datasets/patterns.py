@@ -2,7 +2,7 @@
 
 import re
 
-from tuner.datasets.listing import portable
+from tuner.datasets.filesystem import portable
 from tuner.errors import DataError
 
 FIELDS = ("label", "group", "condition", "split")

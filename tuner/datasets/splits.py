@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from tuner.datasets.model import Sample, Split
+from tuner.datasets.dataset import Sample, Split
 
 Item = TypeVar("Item")
 Sides = Mapping[str | None, tuple[int, ...]]  # one side's samples under each condition

@@ -10,7 +10,9 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from tuner.datasets.model import Dataset, Sample
+import numpy as np
+
+from tuner.datasets.dataset import Dataset, Sample
 from tuner.datasets.patterns import NamePattern
 
 # Punctuation, or the letters between two numbers, as in leaf07w2.
@@ -61,14 +63,13 @@ def _count_matches(
     return observed, sum(chances), sum(chance * (1 - chance) for chance in chances)
 
 
-def unmarked_group_notes(dataset: Dataset, matches: Sequence[Sequence[int]]) -> tuple[str, ...]:
-    """`matches` has, for each split, the index of each test sample's nearest training sample."""
+def unmarked_group_notes(dataset: Dataset, matches: np.ndarray) -> tuple[str, ...]:
+    """`matches` has each test sample's nearest training sample, split after split."""
     if not dataset.user_groups:
         return ()
+    tests = ((test, split.train) for split in dataset.splits for test in split.test)
     nearest = {
-        test: (match, split.train)
-        for split, found in zip(dataset.splits, matches, strict=True)
-        for test, match in zip(split.test, found, strict=True)
+        test: (match, train) for (test, train), match in zip(tests, matches.tolist(), strict=True)
     }
     for pattern in _patterns(dataset.samples):
         observed, expected, variance = _count_matches(dataset, nearest, pattern)

@@ -1,12 +1,15 @@
-"""The descriptors that have names."""
+"""Finds a descriptor: by its name, in a plugin file, or as the one that a study tuned."""
 
 from dataclasses import replace
 from os import PathLike
 from pkgutil import resolve_name
 
-from tuner.descriptors.model import Descriptor
+from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.plugins import code_digest, installed, load_plugin
+from tuner.descriptors.probes import probe
 from tuner.errors import TunerError, unknown
+from tuner.files import FilePath
+from tuner.records import StudyRecord
 
 # Functions of this package that make a descriptor, imported on demand.
 _TUNABLE = {
@@ -49,3 +52,32 @@ def _named(name: str) -> Descriptor:
     if name not in others:
         raise unknown("descriptor", name, [*_TUNABLE, *_LBP_FAMILIES, *others])
     return others[name]()
+
+
+def study_descriptor(
+    record: StudyRecord, given: str | Descriptor | None = None, plugin: FilePath | None = None
+) -> Descriptor:
+    """The descriptor that a study tuned. A store never decides on its own which file is run."""
+    name = record.settings.descriptor
+    if record.plugin and plugin is None and not isinstance(given, Descriptor):
+        raise TunerError(
+            f"The study '{record.study}' tuned a descriptor from a file. If you trust that file, "
+            f"add --plugin {record.plugin}"
+        )
+    descriptor = find_descriptor(given or name, plugin)
+    if descriptor.name != name:
+        raise TunerError(f"The study '{record.study}' tuned {name}, not {descriptor.name}.")
+    if not _computes_the_same(record, descriptor):
+        raise TunerError(f"The code of {name} has changed since '{record.study}' tuned it.")
+    return descriptor
+
+
+def _computes_the_same(record: StudyRecord, descriptor: Descriptor) -> bool:
+    code = record.data.fingerprint.get("descriptor's code")
+    if not (code and descriptor.code_digest):
+        return code == descriptor.code_digest
+    if record.probes:
+        needed = [each for each in record.probes if each.params == record.params] or record.probes
+        return not record.computes_unlike(probe(descriptor, p.params, p.side) for p in needed)
+    # A plugin's digest has a second part, of its file, which a function in Python lacks.
+    return all(a == b for a, b in zip(descriptor.code_digest.split(), code.split(), strict=False))

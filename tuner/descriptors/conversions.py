@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tuner.descriptors.model import View
+from tuner.datasets.views import View
 
 MEAN, DEVIATION = 128, 20
 _DELTA = 6 / 29

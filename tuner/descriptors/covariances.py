@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuner.descriptors.model import Setting, View
+from tuner.datasets.dataset import Sample
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.vectors import Vectors
+from tuner.descriptors.whitening import learn_whitening
 from tuner.kernels.compiling import read_only
 from tuner.kernels.covariances import measurement_moments
-from tuner.records import BlockRecord
+from tuner.records import BlockRecord, Whitening
 
 # Added to every variance. It is about the sensor's noise, and gives flat planes a logarithm.
 VARIANCE_FLOOR = 1e-4
@@ -57,6 +60,10 @@ class CovarianceBlock:
             Vectors.from_dense(np.hstack([shape, level * count * _CONTRAST_GAIN * float(contrast)]))
             for (contrast,) in settings
         ]
+
+    def fit(self, vectors: Vectors, samples: Sequence[Sample]) -> Whitening:
+        labels, groups = [s.label for s in samples], [s.group for s in samples]
+        return learn_whitening(vectors.dense(), labels, groups)
 
     def covariances(self, views: Sequence[View]) -> np.ndarray:
         """(regions, measurements, measurements), of which only the lower triangles count."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tuner.descriptors.model import Descriptor, Setting, View
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Descriptor, Setting
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.records import BlockRecord

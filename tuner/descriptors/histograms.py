@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from msgspec import structs
 
-from tuner.descriptors.model import Block, Setting, View
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Block, Setting
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.colours import CHROMATICITY, colour_counts
 from tuner.kernels.compiling import read_only

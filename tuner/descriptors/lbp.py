@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tuner.descriptors.model import Descriptor, Setting, View
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Descriptor, Setting
 from tuner.descriptors.monochrome import with_monochrome
+from tuner.descriptors.neighbourhoods import LUMINANCE, Ring
 from tuner.descriptors.patterns import UniformLbpBlock
-from tuner.descriptors.planes import LUMINANCE
-from tuner.descriptors.rings import Ring
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.records import BlockRecord

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tuner.datasets.images import as_image
-from tuner.descriptors.model import Descriptor, View
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.neighbourhoods import COLOR, LUMINANCE, Plane, Ring
 from tuner.descriptors.patterns import EclmpBlock, LmpBlock, PatternBlock
-from tuner.descriptors.planes import COLOR, LUMINANCE, Plane
-from tuner.descriptors.rings import Ring
 from tuner.errors import TunerError
 from tuner.records import BlockRecord
 from tuner.space import Beta, Dimension, Levels, Params, Space

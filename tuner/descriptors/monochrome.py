@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from tuner.datasets.views import View
 from tuner.descriptors.conversions import CONVERSIONS, NORMALIZATIONS, convert, normalize
+from tuner.descriptors.descriptor import Block, Descriptor, Setting
 from tuner.descriptors.mapped import eclmp_descriptor
-from tuner.descriptors.model import Block, Descriptor, Setting, View
+from tuner.descriptors.neighbourhoods import LUMINANCE, Plane
 from tuner.descriptors.patterns import PatternBlock
-from tuner.descriptors.planes import LUMINANCE, Plane
 from tuner.descriptors.vectors import Vectors
 from tuner.records import BlockRecord
 from tuner.space import Choice, Space

@@ -8,14 +8,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from tuner.descriptors.model import Setting, View
-from tuner.descriptors.planes import Plane
-from tuner.descriptors.rings import Ring
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Setting
+from tuner.descriptors.neighbourhoods import Plane, Ring
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.compiling import read_only
 from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
-from tuner.kernels.lanes import LANES
+from tuner.kernels.simd import LANES
 from tuner.records import BlockRecord
 
 _FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)

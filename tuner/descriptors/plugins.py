@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from tuner.descriptors.model import Descriptor
+from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import TunerError
 from tuner.files import note_inputs
 

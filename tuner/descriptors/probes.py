@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tuner.descriptors.model import Descriptor, View
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import TunerError
 from tuner.records import Probe
 from tuner.space import Params, Space

@@ -73,6 +73,9 @@ class Vectors:
 
     def dense(self, weight: float = 1) -> np.ndarray:
         """(rows, width) float64."""
+        if len(self) > 1 and (self.stops - self.starts == self.width).all():  # no bin is left out
+            values = self.values[self.starts[:, None] + np.arange(self.width)]
+            return np.divide(values, self.totals[:, None] / weight, dtype=float)
         out = np.zeros((len(self), self.width))
         spans = zip(self.starts.tolist(), self.stops.tolist(), self.totals.tolist(), strict=True)
         for row, (start, stop, total) in enumerate(spans):

@@ -1,15 +1,12 @@
 """Shrinks the directions in which a block's vectors vary within a class, such as with the light."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from tuner.datasets.codes import coded
-from tuner.descriptors.model import Block, Descriptor, Setting, View
-from tuner.descriptors.vectors import Vectors
+from tuner.datasets.dataset import numbered
 from tuner.errors import TunerError
-from tuner.records import BlockRecord, Whitening
+from tuner.records import Whitening
 
 # These three were chosen by cross-validation inside training images.
 AXES = 32
@@ -20,7 +17,7 @@ _NOISE = 1e-4  # vectors that differ by no more are alike
 
 def _variation(rows: np.ndarray, keys: Sequence[Hashable]) -> np.ndarray:
     """The covariance of the rows that share a key, with a trace of one if they vary at all."""
-    sets = coded(keys)
+    sets = numbered(keys)
     sums = np.zeros((sets.max() + 1, rows.shape[1]))
     np.add.at(sums, sets, rows)
     residuals = rows - (sums / np.bincount(sets)[:, None])[sets]
@@ -48,33 +45,3 @@ def whiten(rows: np.ndarray, whitening: Whitening) -> np.ndarray:
         raise TunerError("The study's whitening does not fit its blocks. Export the study again.")
     axes = np.frombuffer(whitening.axes, np.int8).reshape(-1, width) * whitening.step
     return whitening.gain * (rows - rows @ axes.T @ axes)
-
-
-@dataclass(frozen=True)
-class WhitenedBlock:
-    block: Block
-    whitening: Whitening
-
-    @property
-    def record(self) -> BlockRecord:
-        return self.block.record
-
-    @property
-    def min_side(self) -> int:
-        return self.block.min_side
-
-    def most_values(self, setting: Setting, pixels: int) -> int:
-        return self.block.most_values(setting, pixels)
-
-    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
-        plain = self.block.describe(views, settings)
-        return [Vectors.from_dense(whiten(vectors.dense(), self.whitening)) for vectors in plain]
-
-
-def whitened(descriptor: Descriptor, learned: Mapping[str, Whitening]) -> Descriptor:
-    """The descriptor with what was `learned` for its blocks, by their names."""
-    blocks = tuple(
-        WhitenedBlock(block, learned[block.record.name]) if block.record.name in learned else block
-        for block in descriptor.blocks
-    )
-    return replace(descriptor, blocks=blocks)

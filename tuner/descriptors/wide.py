@@ -6,12 +6,11 @@ from functools import cache
 import numpy as np
 
 from tuner.descriptors.covariances import CovarianceBlock, Measurement
+from tuner.descriptors.descriptor import Block, Descriptor
 from tuner.descriptors.histograms import TRANSFORM, ColourBlock, Transformed
 from tuner.descriptors.mapped import ECLMP_RINGS
-from tuner.descriptors.model import Block, Descriptor
+from tuner.descriptors.neighbourhoods import COLOR, LUMINANCE, Plane, Ring
 from tuner.descriptors.patterns import EclmpBlock, UniformLbpBlock
-from tuner.descriptors.planes import COLOR, LUMINANCE, Plane
-from tuner.descriptors.rings import Ring
 from tuner.kernels import colours
 from tuner.kernels.covariances import (
     ACROSS,

@@ -4,7 +4,9 @@ import numpy as np
 
 from tuner.kernels.compiling import inlined
 from tuner.kernels.exact import ZERO, Pattern, exact_differences
-from tuner.kernels.lanes import (
+from tuner.kernels.rounding import Coder
+from tuner.kernels.sampler import SAMPLING_ERROR, Sampler, centre_of, sample
+from tuner.kernels.simd import (
     FEW,
     LANES,
     bits,
@@ -21,8 +23,6 @@ from tuner.kernels.lanes import (
     store,
     where,
 )
-from tuner.kernels.rounding import Coder
-from tuner.kernels.sampler import SAMPLING_ERROR, Sampler, centre_of, sample
 from tuner.kernels.tiles import PITCH, Tile
 
 

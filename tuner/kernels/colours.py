@@ -3,7 +3,7 @@
 import numpy as np
 
 from tuner.kernels.compiling import kernel
-from tuner.kernels.lanes import at
+from tuner.kernels.simd import at
 
 # What R, G and B are divided by: a constant, their sum at the pixel, or each one's own mean.
 RGB, CHROMATICITY, GREY_WORLD = range(3)

@@ -1,7 +1,7 @@
 """How kernels are compiled."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -9,7 +9,7 @@ import numpy as np
 from numba import extending, types
 from numba.core import event
 
-from tuner.progress import Progress
+from tuner.progress import compilation_watchers
 
 _njit: Any = numba.njit  # its stubs lack the options that shorten compilation
 # Called from compiled code, an intrinsic loses its first parameter, which mypy cannot express.
@@ -72,23 +72,24 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-@contextmanager
-def announcing(progress: Progress) -> Iterator[None]:
-    """Reports any compilation inside the block as a stage of its own."""
-    stage = "Compiling kernels (once)"
+class _Announcer(event.Listener):
+    """Reports a compilation as a stage of its own. numba compiles one kernel at a time."""
 
-    class Listener(event.Listener):
-        depth = 0
+    depth = 0  # a kernel's helpers are compiled inside it
 
-        def on_start(self, _: Any) -> None:
-            self.depth += 1
-            if self.depth == 1:
-                progress(stage, 0, 1)
+    def on_start(self, _: Any) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self._report(0)
 
-        def on_end(self, _: Any) -> None:
-            self.depth -= 1
-            if self.depth == 0:
-                progress(stage, 1, 1)
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            self._report(1)
 
-    with event.install_listener("numba:compile", Listener()):
-        yield
+    def _report(self, done: int) -> None:
+        for progress in compilation_watchers.copy():
+            progress("Compiling kernels (once)", done, 1)
+
+
+event.register("numba:compile", _Announcer())

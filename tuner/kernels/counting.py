@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.lanes import LANES, at, bits, load, lowest_bit, store
+from tuner.kernels.simd import LANES, at, bits, load, lowest_bit, store
 
 RUN = 66 * LANES  # codes are held back this long, and then counted a histogram at a time
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined, kernel, scratch, zeros
-from tuner.kernels.lanes import LANES, at, convert, fma, load, magnitude, root, splat, store
+from tuner.kernels.simd import LANES, at, convert, fma, load, magnitude, root, splat, store
 
 # What is measured at a pixel. The ACROSS and ALONG curvatures are relative to the gradient.
 VALUE, X, Y, XX, YY, XY, LAPLACIAN, GRADIENT, SADDLE, ACROSS, ALONG = range(11)

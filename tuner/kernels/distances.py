@@ -10,7 +10,7 @@ bins a band at a time, so that it stays in the second-level cache.
 import numpy as np
 
 from tuner.kernels.compiling import helper, kernel, scratch, zeros
-from tuner.kernels.lanes import LANES, at, convert, excess, fma, load, store
+from tuner.kernels.simd import LANES, at, convert, excess, fma, load, store
 
 LINE = 4 * LANES
 _PANEL_BYTES = 2**18

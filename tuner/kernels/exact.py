@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.lanes import (
+from tuner.kernels.simd import (
     FEW,
     convert,
     floor,

@@ -6,13 +6,6 @@ from tuner.kernels.binary import binary_codes
 from tuner.kernels.compiling import inlined, kernel, scratch
 from tuner.kernels.counting import RUN, Counter, count_run, drain
 from tuner.kernels.exact import ECLMP, LBP, Pattern
-from tuner.kernels.lanes import (
-    FEW,
-    LANES,
-    align_stack,
-    bit_count,
-    first_lanes,
-)
 from tuner.kernels.rounding import Coder, round_means
 from tuner.kernels.sampler import (
     LAYERS,
@@ -22,6 +15,13 @@ from tuner.kernels.sampler import (
     set_stencil,
 )
 from tuner.kernels.sigmoid import tally_ring
+from tuner.kernels.simd import (
+    FEW,
+    LANES,
+    align_stack,
+    bit_count,
+    first_lanes,
+)
 from tuner.kernels.sweep import BOUNDS, Sweep, bound_means
 from tuner.kernels.tiles import PITCH, Tile, fill_tile, tile_shape
 
@@ -35,7 +35,7 @@ def _count_tile(
     width, differences, size = tile.width, sampler.differences, pattern.ring_size
     margin, rate = border * width + border, sweep.rates[0]
     end = height * width - margin
-    filled = place = coded = np.intp(0)  # a literal would have each callee compiled twice
+    filled = place = numbered = np.intp(0)  # a literal would have each callee compiled twice
     for pixel in range(margin, end, LANES):
         while filled < pixel + margin + LANES:  # just ahead, while the layers are in the cache
             fill_layers(pattern, tile, sampler.layers, filled)
@@ -52,10 +52,10 @@ def _count_tile(
                 rows, tally = differences[part * size * LANES :], around if part else radial
                 bound_means(pattern, sweep, rows, size + part, mean * part, contrast, tally, valid)
             round_means(pattern, tile, coder, sweep.bounds, pixel, place, valid)
-        place, coded = place + LANES, coded + bit_count(valid)
+        place, numbered = place + LANES, numbered + bit_count(valid)
         if place == RUN or pixel + LANES >= end:
-            count_run(counter, coder.codes, place, place - coded)
-            place = coded = np.intp(0)
+            count_run(counter, coder.codes, place, place - numbered)
+            place = numbered = np.intp(0)
 
 
 @kernel

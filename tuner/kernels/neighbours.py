@@ -3,7 +3,7 @@
 import numpy as np
 
 from tuner.kernels.compiling import kernel, scratch
-from tuner.kernels.lanes import LANES, at, fma, greater, least, lesser, load, splat, store, where
+from tuner.kernels.simd import LANES, at, fma, greater, least, lesser, load, splat, store, where
 
 
 @kernel

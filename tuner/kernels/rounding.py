@@ -7,7 +7,7 @@ import numpy as np
 from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.counting import RUN
 from tuner.kernels.exact import ECLMP, Pattern, exact_code, exact_differences, exact_mean
-from tuner.kernels.lanes import (
+from tuner.kernels.simd import (
     FEW,
     LANES,
     ROUNDER,

@@ -16,7 +16,7 @@ import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.exact import Pattern
-from tuner.kernels.lanes import (
+from tuner.kernels.simd import (
     at,
     convert,
     fma,

@@ -12,7 +12,8 @@ import numpy as np
 
 from tuner.kernels.compiling import inlined
 from tuner.kernels.exact import ECLMP, Pattern
-from tuner.kernels.lanes import (
+from tuner.kernels.sampler import Sampler, centre_of, sample
+from tuner.kernels.simd import (
     LANES,
     ROUNDER,
     fma,
@@ -27,7 +28,6 @@ from tuner.kernels.lanes import (
     where,
     with_sign,
 )
-from tuner.kernels.sampler import Sampler, centre_of, sample
 from tuner.kernels.tiles import Tile
 
 # A minimax fit: 2^f as (f^2 + _EVEN + _ODD f) / (f^2 + _EVEN - _ODD f) for |f| <= 1/2.

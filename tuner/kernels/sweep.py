@@ -10,7 +10,9 @@ import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.exact import TIE, ZERO, Pattern
-from tuner.kernels.lanes import (
+from tuner.kernels.sampler import SAMPLING_ERROR
+from tuner.kernels.sigmoid import Tally, counted, remainder, scaling, tally_rows
+from tuner.kernels.simd import (
     LANES,
     at,
     bits,
@@ -27,8 +29,6 @@ from tuner.kernels.lanes import (
     where,
     with_sign,
 )
-from tuner.kernels.sampler import SAMPLING_ERROR
-from tuner.kernels.sigmoid import Tally, counted, remainder, scaling, tally_rows
 
 _NEVER = 1e30
 _TERM_ERROR = 8e-7  # of one remainder, relative

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper
-from tuner.kernels.lanes import LANES, at, store
+from tuner.kernels.simd import LANES, at, store
 
 AREA = 8192  # pixels in a tile; with its layers it stays in the second-level cache
 # From one plane to the next. An odd number of cache lines keeps planes out of each other's sets.

@@ -8,52 +8,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from msgspec import Struct
 
 from tuner.errors import TunerError
-from tuner.records import PIXEL_SCALE
+from tuner.records import Layout, Predictions
 from tuner.report.formats import csv_cell
-from tuner.report.table import Rounded, Table
+from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label
-from tuner.space import Params
-
-
-class Layout(Struct, frozen=True, kw_only=True):
-    """What the rows and columns of a feature matrix are."""
-
-    descriptor: str
-    params: Params
-    origin: str
-    images: tuple[str, ...]  # by row
-    blocks: tuple[tuple[str, int], ...]  # from left to right, each with its number of columns
-    pixel_scale: str = PIXEL_SCALE
-    notes: tuple[str, ...] = ()
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.images), sum(width for _, width in self.blocks)
-
-    @property
-    def columns(self) -> list[str]:
-        return [f"{name}_{index}" for name, width in self.blocks for index in range(width)]
-
-
-class Prediction(Struct, frozen=True):
-    image: str
-    label: str
-    nearest: str  # the gallery image that gave the label
-    distance: float
-
-
-class Predictions(Struct, frozen=True, kw_only=True):
-    descriptor: str
-    params: Params
-    origin: str
-    dataset: str
-    synthetic: bool
-    gallery_images: int
-    predictions: tuple[Prediction, ...]
-    notes: tuple[str, ...]
 
 
 def _write_npy(file: BinaryIO, layout: Layout, rows: Iterable[np.ndarray]) -> None:
@@ -92,12 +52,22 @@ def features_summary(layout: Layout) -> list[Table]:
     ]
 
 
-def predictions_table(result: Predictions) -> Table:
+def predictions_table(result: Predictions, hint_at_map: bool = False) -> Table:
+    columns = ["Image", "Label", "Nearest", "Distance", "Unknown"]
+    rows: list[list[Cell]] = [
+        [p.image, p.label, p.nearest, Rounded(p.distance, 4), "yes" if p.unknown else "no"]
+        for p in result.predictions
+    ]
+    notes = list(result.notes)
+    if any(prediction.unknown for prediction in result.predictions):
+        notes.append(
+            "Unknown: it looks like none of the classes, and its label is only the best guess. "
+            "About one in twenty images of a known class is called so."
+        )
+    if result.tile:
+        columns += ["Top", "Left"]
+        rows = [[*row, p.top, p.left] for row, p in zip(rows, result.predictions, strict=True)]
+        notes += ["To draw the tiles' labels, add --map FILE.png."] if hint_at_map else []
     gallery = dataset_label(result.dataset, result.synthetic)
-    return Table(
-        f"Nearest of {result.gallery_images:,} images of {gallery} "
-        f"({result.descriptor}, {result.origin})",
-        ("Image", "Label", "Nearest", "Distance"),
-        [(p.image, p.label, p.nearest, Rounded(p.distance, 4)) for p in result.predictions],
-        notes=result.notes,
-    )
+    title = f"Nearest of {result.gallery_images:,} images of {gallery}"
+    return Table(f"{title} ({result.descriptor}, {result.origin})", columns, rows, notes=notes)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tuner.datasets.views import View
 from tuner.descriptors.conversions import convert, normalize
+from tuner.descriptors.descriptor import Block, Descriptor, Setting
 from tuner.descriptors.histograms import Transformed
-from tuner.descriptors.model import Block, Descriptor, Setting, View
 from tuner.descriptors.monochrome import MonochromeBlock
+from tuner.descriptors.neighbourhoods import Ring
 from tuner.descriptors.patterns import EclmpBlock, LmpBlock
-from tuner.descriptors.rings import Ring
 from tuner.records import StudyRecord
 
 _SIDE = 200  # the most pixels across a map that a page can still show one by one
@@ -49,5 +50,5 @@ def code_image(record: StudyRecord, descriptor: Descriptor, image: np.ndarray) -
     """The codings of the kept blocks that map patterns: a few at most, the most useful first."""
     terms = descriptor.terms(record.params or {})
     terms.sort(key=lambda term: -record.contributions.get(term.block.record.name, 0))
-    codings = (coding for block, setting, _ in terms for coding in _coding(block, setting, image))
+    codings = (coding for term in terms for coding in _coding(*term.key, image))
     return list(islice(codings, _MOST_BLOCKS))

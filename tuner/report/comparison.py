@@ -2,24 +2,9 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
-from tuner.records import Evaluation
+from tuner.records import Evaluation, Ranking
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label, interval_notes, interval_text, is_unbalanced
-
-
-class Ranked(Struct, frozen=True):
-    held_out: Evaluation
-    length: int  # of the feature vector
-    seconds: float  # to describe one decoded image on one thread
-
-
-class Ranking(Struct, frozen=True):
-    """The most accurate first."""
-
-    rows: tuple[Ranked, ...]
-    notes: tuple[str, ...]
 
 
 def _names(evaluation: Evaluation) -> list[Cell]:

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import msgspec
 
 from tuner.errors import TunerError, unknown
 from tuner.files import FilePath, replacing
+from tuner.records import PredictionTable
 from tuner.report.latex import latex
 from tuner.report.table import Cell, Rounded, Table, plain, printable, shown
 
@@ -57,6 +59,24 @@ def _csv(tables: Sequence[Table]) -> str:
         [*map(csv_cell, row), *[""] * (width - len(row))] for row in rows
     )
     return buffer.getvalue()
+
+
+def check_predictions_path(path: FilePath | None) -> None:
+    """Refuses an unusable name before the work that it would waste."""
+    if path is not None and Path(path).suffix.lower() != ".csv":
+        raise TunerError("Predictions are written as CSV, so give a file name that ends in .csv.")
+    if path is not None and not (folder := Path(path).expanduser().parent).is_dir():
+        raise TunerError(f"Cannot write the predictions: there is no folder {folder}.")
+
+
+def write_predictions(path: FilePath, table: PredictionTable) -> None:
+    """One row for each test of an image."""
+    check_predictions_path(path)
+    with replacing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        cell = cache(csv_cell)  # a few names fill very many rows
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(("image", "label", "predicted", "split", "task"))
+        writer.writerows(map(cell, row) for row in table.rows())
 
 
 def _markdown_text(text: str) -> str:
@@ -128,6 +148,11 @@ def _as_data(tables: Sequence[Table]) -> dict[str, Any]:
             for t in tables
         ]
     }
+
+
+def is_model_file(format: str | None, path: FilePath | None) -> bool:
+    """Whether an export is to be the fitted model, and not a table."""
+    return format is None and path is not None and Path(path).suffix.lower() == ".tuner"
 
 
 def choose_format(format: str | None, path: FilePath | None) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from os.path import commonprefix
 
-from tuner.datasets.points import PATCH
+from tuner.datasets.patches import PATCH_SIDE
 from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
@@ -253,7 +253,8 @@ def _tuning(record: StudyRecord) -> Iterator[str]:
 def _analysis(record: StudyRecord) -> Iterator[str]:
     settings, analysis = record.settings, record.analysis
     patches = (
-        f"Patches of {PATCH} x {PATCH} pixels were cut, without overlap, from {_source(record)}"
+        f"Patches of {PATCH_SIDE} x {PATCH_SIDE} pixels were cut, without overlap, "
+        f"from {_source(record)}"
     )
     if settings.per_class is not None:
         patches += (

@@ -11,9 +11,9 @@ import msgspec
 
 from tuner.errors import TunerError
 from tuner.files import note_inputs
-from tuner.records import StudyRecord
+from tuner.records import Export, StudyRecord
 from tuner.report.analysis import analysis_tables
-from tuner.report.repeats import Repeats, repeats_statistics, repeats_summary
+from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import (
     balance_notes,
@@ -29,13 +29,6 @@ from tuner.report.wording import (
 # A row's section and its place there, which are the same for every study.
 Key = tuple[int, str, int]
 BLOCKS, SHARED, RESULTS = range(3)
-
-
-class Export(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A JSON export."""
-
-    studies: list[StudyRecord]
-    repeats: Repeats | None = None
 
 
 def _results(record: StudyRecord) -> Iterator[tuple[str, list[Cell]]]:

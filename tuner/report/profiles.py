@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tuner.datasets.wording import some
+from tuner.errors import some
 from tuner.records import StudyRecord
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import tuning_score

@@ -5,37 +5,12 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from tuner.records import StudyRecord
+from tuner.records import Repeats, Spread, StudyRecord
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label, tuning_score
 from tuner.space import Value
-
-_ONE_SPLIT = (
-    "The split did not change: every seed was tested on the same images. So this spread is that "
-    "of the tuning draw and the search, and leaves out the luck of the split."
-)
-
-
-class Spread(Struct, frozen=True):
-    """A mean and a sample standard deviation; when `geometric`, the deviation is a factor."""
-
-    mean: float
-    deviation: float
-    minimum: float
-    maximum: float
-    geometric: bool = False
-
-
-class Repeats(Struct, frozen=True, kw_only=True):
-    studies: tuple[str, ...]
-    held_out: Spread | None  # None unless every study has an overall accuracy
-    tuning_score: Spread | None
-    params: dict[str, Spread]
-    choices: dict[str, dict[str, int]]  # how often each value of a text parameter was chosen
-    notes: tuple[str, ...] = (_ONE_SPLIT,)
 
 
 def _spread(values: Sequence[Value | None], log: bool = False) -> Spread | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from tuner.datasets.named import NAMED
+from tuner.datasets.named.registry import NAMED
 from tuner.errors import TunerError
 from tuner.records import GaOptions, StudyRecord
 from tuner.report.table import shown

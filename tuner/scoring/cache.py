@@ -1,20 +1,34 @@
-"""The block cache: one triangle of distances over the tuning set per (block, setting)."""
+"""The distances between the tuning images, cached in memory and on disk.
 
+L1 distance adds over blocks. So the distances are computed once for each block and setting, as
+the lower triangle of their matrix, and a trial only sums the triangles that it needs.
+"""
+
+import hashlib
 import itertools
 import math
+import os
+import shutil
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_path
 
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Block, Setting, Term
 from tuner.descriptors.functions import FunctionBlock
-from tuner.descriptors.model import Block, Setting, Term, View
 from tuner.errors import TunerError
-from tuner.kernels.lanes import LANES
+from tuner.kernels.simd import LANES
 from tuner.parallel import Workers
-from tuner.progress import Progress, silent
 from tuner.scoring.distances import pair_distances, triangle_size
-from tuner.scoring.shelf import Shelf
 from tuner.space import Space
+
+MAX_BYTES = 2**30  # on disk for one tuning set; as much again is kept of the others
+_PREFIX = "distances-"
+_PACKAGE = Path(__file__).parent.parent
 
 BUDGET = 2**30  # bytes of distances
 _SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since then nothing is done twice
@@ -41,6 +55,69 @@ def sweep(task: tuple[Block, list[Setting]], views: Sequence[View]) -> list[np.n
     return [pair_distances(vectors) for vectors in block.describe(views, settings)]
 
 
+def _size(folder: Path) -> int:
+    return sum(entry.stat().st_size for entry in os.scandir(folder))
+
+
+def _digest(owner: str, views: Sequence[View]) -> str:
+    digest = hashlib.sha256(ascii(owner).encode())
+    for package in ("kernels", "descriptors", "scoring"):
+        for source in sorted((_PACKAGE / package).rglob("*.py")):
+            digest.update(source.read_bytes())
+    for image, regions, _ in views:
+        digest.update(repr((image.shape, image.dtype.str, regions.tolist())).encode())
+        digest.update(image.data)
+    return digest.hexdigest()[:32]
+
+
+class DiskCache:
+    """The triangles of these views, kept for later studies by one `owner`.
+
+    `fresh` discards any that are there. Whatever cannot be read or written is computed again.
+    """
+
+    def __init__(self, owner: str, views: Sequence[View], fresh: bool) -> None:
+        root = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
+        self._folder = root / (_PREFIX + _digest(owner, views))
+        self._room = 0
+        if root.parts[:1] == ("~",):  # The user has no home folder.
+            return
+        with suppress(OSError):
+            if fresh:
+                shutil.rmtree(self._folder, ignore_errors=True)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.touch()
+            self._room = MAX_BYTES - _size(self._folder)
+            others, kept = set(root.glob(f"{_PREFIX}*")) - {self._folder}, 0
+            for folder in sorted(others, key=lambda path: -path.stat().st_mtime):
+                kept += _size(folder)
+                if kept > MAX_BYTES:
+                    shutil.rmtree(folder)
+
+    def _path(self, block: Block, setting: Setting) -> Path:
+        return self._folder / hashlib.sha256(ascii((block.record, setting)).encode()).hexdigest()
+
+    def get(self, block: Block, setting: Setting) -> np.ndarray | None:
+        with suppress(OSError):
+            data = self._path(block, setting).read_bytes()
+            body = memoryview(data)[4:]
+            if body and zlib.crc32(body).to_bytes(4) == data[:4]:  # A crash may have cut it short.
+                return np.frombuffer(body, np.float32)
+        return None
+
+    def put(self, block: Block, setting: Setting, triangle: np.ndarray) -> None:
+        self._room -= triangle.nbytes
+        if self._room < 0:
+            return
+        try:
+            with self._path(block, setting).open("wb") as file:
+                file.write(zlib.crc32(triangle.data).to_bytes(4))
+                file.write(triangle.data)
+        except OSError:  # The disk may be full, and the store needs the space more.
+            self._room = 0
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
 class BlockCache:
     """Computes triangles on demand, and drops the least recently used when the pool is full."""
 
@@ -48,11 +125,10 @@ class BlockCache:
         self,
         views: Sequence[View],
         workers: Workers,
-        progress: Progress = silent,
         budget: int = BUDGET,
-        shelf: Shelf | None = None,
+        disk: DiskCache | None = None,
     ) -> None:
-        self.workers, self._progress, self._shelf = workers, progress, shelf
+        self.workers, self._disk = workers, disk
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
@@ -96,7 +172,7 @@ class BlockCache:
                 yield self._locate(run, list(keys), width)
                 run, keys = [], {}
             run.append(terms)
-            keys.update(dict.fromkeys(term[:2] for term in terms))
+            keys.update(dict.fromkeys(term.key for term in terms))
         yield self._locate(run, list(keys), width)
 
     def _locate(
@@ -108,7 +184,7 @@ class BlockCache:
         starts = np.zeros((len(points), width), np.intp)
         weights = np.zeros((len(points), width), np.float32)
         for row, terms in enumerate(points):
-            starts[row, : len(terms)] = [self._starts[term[:2]] for term in terms]
+            starts[row, : len(terms)] = [self._starts[term.key] for term in terms]
             weights[row, : len(terms)] = [term.weight for term in terms]
         return starts, weights
 
@@ -118,7 +194,7 @@ class BlockCache:
             if key in self._starts:
                 self._starts[key] = self._starts.pop(key)
         for key in [key for key in keys if key not in self._starts]:
-            if self._shelf and (triangle := self._shelf.get(*key)) is not None:
+            if self._disk and (triangle := self._disk.get(*key)) is not None:
                 self._keep(key, triangle)
             else:
                 missing.setdefault(key[0], []).append(key[1])
@@ -129,14 +205,14 @@ class BlockCache:
         ]
         results = self.workers.map(sweep, tasks, self._views)
         for done, (block, settings) in enumerate(tasks):
-            self._progress("Describing the tuning set", done, len(tasks))
+            self.workers.progress("Describing the tuning set", done, len(tasks))
             for setting, triangle in zip(settings, next(results), strict=True):
                 self._keep((block, setting), triangle)
-                if self._shelf:
-                    self._shelf.put(block, setting, triangle)
+                if self._disk:
+                    self._disk.put(block, setting, triangle)
         if tasks:
             next(results, None)
-            self._progress("Describing the tuning set", len(tasks), len(tasks))
+            self.workers.progress("Describing the tuning set", len(tasks), len(tasks))
 
     def _keep(self, key: Key, triangle: np.ndarray) -> None:
         full = len(self._starts) == self.capacity

@@ -1,20 +1,22 @@
 """Scores conversions and normalisations on a dataset's patches, and sums up what was found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
-from tuner.datasets.patches import Protocol
-from tuner.datasets.points import PATCH
-from tuner.descriptors.model import Descriptor
+from tuner.datasets.dataset import Dataset
+from tuner.datasets.patches import PATCH_SIDE
+from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.monochrome import NORMALIZATION
 from tuner.errors import DataError
 from tuner.parallel import Workers
-from tuner.progress import Progress
+from tuner.progress import counter
 from tuner.records import Analysis, Combination, Extremes, Trial
 from tuner.scoring.features import Features, describe_samples
+from tuner.scoring.figures import macro_scores
 from tuner.scoring.fitness import Score
-from tuner.scoring.laplacian import block_sums, class_numbers, laplacian_score, unit_rows
-from tuner.space import Params
+from tuner.scoring.laplacian import at_unit_norm, block_sums, class_numbers, laplacian_score
+from tuner.space import Params, Value
 
 MAX_VALUES = 2**27  # patches times features; the SVM holds a few copies at eight bytes each
 _VALUES_AT_ONCE = 2**24
@@ -23,7 +25,7 @@ _MEASURES = ("f1", "precision", "recall")
 
 def feature_length(descriptor: Descriptor) -> int:
     """Of an LBP descriptor, which fills every bin."""
-    return sum(block.most_values((), PATCH**2) for block in descriptor.blocks)
+    return sum(block.most_values((), PATCH_SIDE**2) for block in descriptor.blocks)
 
 
 def check_size(descriptor: Descriptor, patches: int) -> None:
@@ -35,46 +37,42 @@ def check_size(descriptor: Descriptor, patches: int) -> None:
 
 
 class CombinationFitness:
-    """Inter over intra on all the patches. Its details hold each round of the protocol's SVM."""
+    """Inter over intra on all the patches. Its details hold the SVM's scores on each split."""
 
-    def __init__(
-        self, descriptor: Descriptor, protocol: Protocol, workers: Workers, progress: Progress
-    ) -> None:
-        self._descriptor, self._protocol = descriptor, protocol
-        self._workers, self._progress = workers, progress
-        self._labels = class_numbers(protocol.patches)
-        self._ahead: Features = {}
+    def __init__(self, descriptor: Descriptor, patches: Dataset, workers: Workers) -> None:
+        self._descriptor, self._patches, self._workers = descriptor, patches, workers
+        self._labels = class_numbers(patches.samples)
+        self._described: dict[tuple[Value, ...], Features] = {}  # by the parameters' values
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
         return [self._score(point) for point in points]
 
     def _describe(self, point: Params) -> None:
         """This point, and as many of its conversion's next ones as fit: they share the decoding."""
-        patches, values = self._protocol.patches, NORMALIZATION.values
-        count = max(1, _VALUES_AT_ONCE // (len(patches) * feature_length(self._descriptor)))
+        samples, values = self._patches.samples, NORMALIZATION.values
+        count = max(1, _VALUES_AT_ONCE // (len(samples) * feature_length(self._descriptor)))
         coming = values[values.index(point[NORMALIZATION.name]) :][:count]
-        terms = [t for n in coming for t in self._descriptor.terms(point | {NORMALIZATION.name: n})]
-        done = 0
-
-        def advance(steps: int) -> None:
-            nonlocal done
-            done += steps
-            self._progress("Describing patches", done, len(patches))
-
-        self._ahead = describe_samples(patches, terms, self._workers, advance)
+        points = [point | {NORMALIZATION.name: normalization} for normalization in coming]
+        terms = [self._descriptor.terms(each) for each in points]
+        advance = counter(self._workers.progress, "Describing patches", len(samples))
+        described = describe_samples(samples, terms, self._workers, advance)
+        self._described = {tuple(p.values()): f for p, f in zip(points, described, strict=True)}
 
     def _score(self, point: Params) -> Score:
-        keys = [term[:2] for term in self._descriptor.terms(point)]
-        if keys[0] not in self._ahead:
+        if (key := tuple(point.values())) not in self._described:
             self._describe(point)
-        blocks = [unit_rows(self._ahead.pop(key)) for key in keys]
-        score = laplacian_score(block_sums(rows, self._labels) for rows in blocks)
-        if rounds := self._protocol.rounds:
-            from tuner.scoring.svm import check_rounds
+        features = self._described.pop(key)
+        features = replace(features, blocks=tuple(map(at_unit_norm, features.blocks)))
+        score = laplacian_score(block_sums(block, self._labels) for block in features.blocks)
+        if splits := self._patches.splits:
+            from tuner.scoring.svm import predict_with_svm  # scikit-learn is slow to import
 
-            checks = check_rounds(blocks, self._labels, rounds, self._workers.local)
-            for number, checked in enumerate(checks, 1):
-                score.details.update({f"{k}_{number}": v for k, v in checked._asdict().items()})
+            found = predict_with_svm(features, self._labels, splits, self._workers.local)
+            for number, (split, (predicted, cost)) in enumerate(zip(splits, found, strict=True), 1):
+                scores = macro_scores(self._labels[list(split.test)], predicted.classes)
+                score.details.update(
+                    {f"{k}_{number}": v for k, v in (scores | {"cost": cost}).items()}
+                )
         return score
 
 
@@ -101,11 +99,11 @@ def _correlation(combinations: Sequence[Combination], score: str) -> float | Non
     return float(spearmanr(*sides).statistic) if all(len(set(s)) > 1 for s in sides) else None
 
 
-def summed_up(trials: Sequence[Trial], descriptor: Descriptor, protocol: Protocol) -> Analysis:
-    rounds = tuple(each.name for each in protocol.rounds)
+def summarise(trials: Sequence[Trial], descriptor: Descriptor, patches: Dataset) -> Analysis:
+    rounds = tuple(split.name for split in patches.splits)
     ranked = sorted((_combination(trial, len(rounds)) for trial in trials), key=lambda c: -c.ratio)
     return Analysis(
-        patches=len(protocol.patches),
+        patches=len(patches.samples),
         features=feature_length(descriptor),
         rounds=rounds,
         combinations=tuple(ranked),

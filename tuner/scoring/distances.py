@@ -50,7 +50,13 @@ def cross_distances(
     return out
 
 
-def first_nearest(distances: np.ndarray) -> np.ndarray:
-    """For each row, the first column that ties with its minimum."""
+def first_nearest(distances: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
+    """For each row, the column of its minimum. Of tied columns, the first of the lowest rank."""
     least = distances.min(axis=1, keepdims=True)
-    return (distances <= least + TIED_WITHIN * np.abs(least)).argmax(axis=1)
+    tied = distances <= least + TIED_WITHIN * np.abs(least)
+    nearest = tied.argmax(axis=1)
+    if ranks is not None:
+        for row in np.flatnonzero(np.count_nonzero(tied, axis=1) > 1):
+            columns = np.flatnonzero(tied[row])
+            nearest[row] = columns[ranks[columns].argmin()]
+    return nearest

@@ -1,15 +1,33 @@
 """Describes many samples in parallel, keeping their vectors and none of their pixels."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from tuner.datasets.model import Sample
-from tuner.descriptors.model import Block, Setting, Term, View
+import numpy as np
+
+from tuner.datasets.dataset import Sample
+from tuner.datasets.views import View, in_runs, read_views
+from tuner.descriptors.descriptor import Block, Setting, Term
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
-from tuner.scoring.views import in_runs, read_views
 
-Features = dict[tuple[Block, Setting], Vectors]
 _BATCH_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class Features:
+    """Some samples' feature vectors, block by block. A row is a sample."""
+
+    blocks: tuple[Vectors, ...]
+    weights: tuple[float, ...]
+    rows: int
+
+    def take(self, rows: np.ndarray) -> "Features":
+        return Features(tuple(block.take(rows) for block in self.blocks), self.weights, len(rows))
+
+    def dense(self) -> np.ndarray:
+        """(rows, length) float64, weighted, so that L1 between rows is the tuned distance."""
+        return np.hstack([b.dense(w) for b, w in zip(self.blocks, self.weights, strict=True)])
 
 
 def _batches(views: Iterable[View]) -> Iterator[list[View]]:
@@ -23,32 +41,43 @@ def _batches(views: Iterable[View]) -> Iterator[list[View]]:
         yield batch
 
 
-def _describe(samples: list[Sample], wanted: dict[Block, list[Setting]]) -> list[Vectors]:
-    parts = [
-        [
-            vectors
-            for block, settings in wanted.items()
-            for vectors in block.describe(views, settings)
-        ]
-        for views in _batches(read_views(samples))
-    ]
-    return [Vectors.join(column) for column in zip(*parts, strict=True)]
+def _describe(samples: list[Sample], terms: Sequence[Term]) -> list[Vectors]:
+    """Each term's vectors. A block takes all its settings at once, since they share work."""
+    settings: dict[Block, list[Setting]] = {}
+    for block, setting in dict.fromkeys(term.key for term in terms):
+        settings.setdefault(block, []).append(setting)
+    batches = []
+    for views in _batches(read_views(samples)):
+        described = {
+            (block, setting): vectors
+            for block, own in settings.items()
+            for setting, vectors in zip(own, block.describe(views, own), strict=True)
+        }
+        batches.append([term.finish(described[term.key]) for term in terms])
+    return [Vectors.join(column) for column in zip(*batches, strict=True)]
 
 
 def describe_samples(
     samples: Sequence[Sample],
-    terms: Iterable[Term],
+    descriptors: Sequence[Sequence[Term]],
     workers: Workers,
     advance: Callable[[int], object] = int,
-) -> Features:
-    """The terms' vectors, a row for each sample. `advance` is told of each run of samples done."""
-    wanted: dict[Block, list[Setting]] = {}
-    for block, setting in dict.fromkeys(term[:2] for term in terms):
-        wanted.setdefault(block, []).append(setting)
-    runs = in_runs(samples, workers)
-    parts = []
-    for run, part in zip(runs, workers.map(_describe, runs, wanted), strict=True):
+) -> list[Features]:
+    """The samples' features under each list of terms. Each image is decoded once for them all.
+
+    `advance` is called with the number of samples in each task that is done.
+    """
+    distinct = list(dict.fromkeys(term._replace(weight=1) for own in descriptors for term in own))
+    runs, parts = in_runs(samples, workers), []
+    for run, part in zip(runs, workers.map(_describe, runs, distinct), strict=True):
         parts.append(part)
         advance(len(run))
-    keys = [(block, setting) for block, settings in wanted.items() for setting in settings]
-    return dict(zip(keys, map(Vectors.join, zip(*parts, strict=True)), strict=True))
+    vectors = dict(zip(distinct, map(Vectors.join, zip(*parts, strict=True)), strict=True))
+    return [
+        Features(
+            tuple(vectors[term._replace(weight=1)] for term in terms),
+            tuple(term.weight for term in terms),
+            len(samples),
+        )
+        for terms in descriptors
+    ]

@@ -6,12 +6,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tuner.datasets.codes import coded
-from tuner.datasets.model import Sample
-from tuner.descriptors.model import Descriptor
+from tuner.datasets.dataset import Sample, numbered
+from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import DataError
-from tuner.kernels.lanes import LANES
 from tuner.kernels.neighbours import nearest_distances
+from tuner.kernels.simd import LANES
 from tuner.scoring.cache import BlockCache
 from tuner.scoring.distances import TIED_WITHIN
 from tuner.space import Params
@@ -38,12 +37,12 @@ def match_tags(
     """Rows of index, class, condition and group. Two images may match if the last two differ."""
     index = conditions = groups = np.arange(len(samples))
     if across_conditions and len({sample.condition for sample in samples}) > 1:
-        conditions = coded(sample.condition for sample in samples)
+        conditions = numbered(sample.condition for sample in samples)
     if across_conditions or across_groups:
         keys = [sample.surface if across_groups else sample.group for sample in samples]
         lapsed = one_group_classes(samples, keys)
-        groups = coded(i if s.label in lapsed else keys[i] for i, s in enumerate(samples))
-    return np.stack([index, coded(sample.label for sample in samples), conditions, groups])
+        groups = numbered(i if s.label in lapsed else keys[i] for i, s in enumerate(samples))
+    return np.stack([index, numbered(sample.label for sample in samples), conditions, groups])
 
 
 def one_group_classes(samples: Sequence[Sample], groups: Sequence[str]) -> set[str]:
@@ -106,7 +105,7 @@ class NeighbourFitness:
         tags = match_tags(samples, across_conditions, across_groups)
         self._matched = matched(tags)
         apart = across_conditions and objective == "separation"
-        galleries = coded(s.condition if apart else None for s in samples) % _MOST_GALLERIES
+        galleries = numbered(s.condition if apart else None for s in samples) % _MOST_GALLERIES
         self._galleries, tags = galleries.max() + 1, np.vstack([tags, galleries])
         self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
 

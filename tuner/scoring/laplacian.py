@@ -7,17 +7,18 @@ For one feature, let class c have n_c rows, mean m_c and variance v_c, among K c
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, get_index_dtype
 
-from tuner.datasets.model import Sample
-from tuner.descriptors.model import Block, Descriptor, Setting, View
+from tuner.datasets.dataset import Sample
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Block, Descriptor, Setting
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.parallel import Workers
-from tuner.progress import Progress
 from tuner.scoring.fitness import Score
 from tuner.space import Levels, Params, Space
 
@@ -38,14 +39,16 @@ class BlockSums(NamedTuple):
     length: int
 
 
-def unit_rows(vectors: Vectors) -> csr_array:
+def at_unit_norm(vectors: Vectors) -> Vectors:
     """Each row at unit Euclidean norm. Blocks are scaled apart, which makes their scores add."""
     whole = Vectors.join([vectors])
+    norms = np.sqrt(_squared(_unscaled(whole)) @ np.ones(whole.width))
+    return replace(whole, totals=np.where(norms, norms, 1))
+
+
+def _unscaled(whole: Vectors) -> csr_array:
     ends = np.append(whole.starts, whole.stops[-1]).astype(get_index_dtype(maxval=len(whole.bins)))
-    rows = csr_array((whole.values.astype(np.float64), whole.bins, ends), (len(whole), whole.width))
-    norms = np.sqrt(_squared(rows) @ np.ones(whole.width))
-    rows.data /= np.repeat(np.where(norms, norms, 1), np.diff(ends))
-    return rows
+    return csr_array((whole.values.astype(np.float64), whole.bins, ends), (len(whole), whole.width))
 
 
 def _squared(rows: csr_array) -> csr_array:
@@ -56,8 +59,10 @@ def class_numbers(samples: Sequence[Sample]) -> np.ndarray:
     return np.unique([sample.label for sample in samples], return_inverse=True)[1]
 
 
-def block_sums(rows: csr_array, labels: np.ndarray) -> BlockSums:
-    """`labels` number the rows' classes from 0, with no gap."""
+def block_sums(vectors: Vectors, labels: np.ndarray) -> BlockSums:
+    """Of vectors from `at_unit_norm`. `labels` number their classes from 0, with no gap."""
+    rows = _unscaled(vectors)
+    rows.data /= np.repeat(vectors.totals, np.diff(rows.indptr))
     sizes, count = np.bincount(labels), len(labels)
     classes, shares = len(sizes), 1 / sizes[labels]
     places = np.array([labels, np.arange(count)], rows.indices.dtype)  # or SciPy widens the rows'
@@ -84,7 +89,9 @@ def _sweep(
     task: tuple[Block, list[Setting]], views: Sequence[View], labels: np.ndarray
 ) -> list[BlockSums]:
     block, settings = task
-    return [block_sums(unit_rows(vectors), labels) for vectors in block.describe(views, settings)]
+    return [
+        block_sums(at_unit_norm(vectors), labels) for vectors in block.describe(views, settings)
+    ]
 
 
 def _varying_length(names: Sequence[str]) -> TunerError:
@@ -105,14 +112,13 @@ class LaplacianFitness:
         samples: Sequence[Sample],
         views: Sequence[View],
         workers: Workers,
-        progress: Progress,
     ) -> None:
         # A weight of 0 drops its block, and no other weight changes a score.
         weights = {block.record.weight for block in descriptor.blocks}
         if sizing := [d.name for d in space.free if isinstance(d, Levels) or d.name in weights]:
             raise _varying_length(sizing)
         self._descriptor, self._space = descriptor, space
-        self._workers, self._progress = workers, progress
+        self._workers = workers
         self._shared = workers.share(views), class_numbers(samples)
         self._count = len(samples)
         self._area = int(np.concatenate([v.regions[:, 2:].prod(axis=1) for v in views]).mean())
@@ -120,7 +126,7 @@ class LaplacianFitness:
         self._lengths: dict[Block, int] = {}
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
-        keys = [[term[:2] for term in self._descriptor.terms(point)] for point in points]
+        keys = [[term.key for term in self._descriptor.terms(point)] for point in points]
         if not all(keys):
             raise TunerError("Every block has weight 0, so there is no feature to score.")
         missing: dict[Block, list[Setting]] = {}
@@ -137,7 +143,7 @@ class LaplacianFitness:
                     own = block.record.parameters
                     raise _varying_length([d.name for d in self._space.free if d.name in own])
                 self._sums[block, setting] = sums
-            self._progress("Describing the tuning set", done, len(tasks))
+            self._workers.progress("Describing the tuning set", done, len(tasks))
         return [laplacian_score(self._sums[key] for key in own) for own in keys]
 
     def _shares(self, block: Block, settings: list[Setting]) -> list[list[Setting]]:

@@ -1,34 +1,27 @@
-"""The linear SVM check: one against the rest, squared hinge loss, on standardised features."""
+"""A linear SVM: one against the rest, squared hinge loss, on standardised features."""
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from tuner.datasets.patches import Fold, Round
+from tuner.datasets.dataset import Split
 from tuner.parallel import Workers
+from tuner.scoring.classifiers import Job, Predicted, fit_and_predict
+from tuner.scoring.features import Features
+from tuner.scoring.figures import macro_scores
 
 COSTS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
 DEFAULT_COST = 1.0  # where the training groups are too few to be folded
 _NEWTON_STEPS, _HALVINGS, _TOLERANCE = 100, 30, 1e-7
-
-
-class Checked(NamedTuple):
-    """Percentages, averaged over the tested classes, and the C that gave them."""
-
-    f1: float
-    precision: float
-    recall: float
-    cost: float
 
 
 def cost_path(rows: np.ndarray, gram: np.ndarray, signs: np.ndarray) -> Iterator[np.ndarray]:
@@ -61,49 +54,61 @@ def cost_path(rows: np.ndarray, gram: np.ndarray, signs: np.ndarray) -> Iterator
         yield weights
 
 
-def _standardised(blocks: Sequence[csr_array], fold: Fold) -> tuple[np.ndarray, np.ndarray]:
-    train, test = (np.hstack([b[side].toarray() for b in blocks]) for side in fold)
-    scaler = StandardScaler(copy=False)
-    return scaler.fit_transform(train), scaler.transform(test)
+@dataclass(frozen=True)
+class LinearSvm:
+    """A `Classifier` with scikit-learn's C as its `cost`."""
+
+    cost: float = DEFAULT_COST
+
+    def fit(self, features: Features, classes: np.ndarray) -> "_FittedSvm":
+        svm = LinearSVC(C=self.cost, dual=False, random_state=0)
+        return _FittedSvm(
+            make_pipeline(StandardScaler(copy=False), svm).fit(features.dense(), classes)
+        )
 
 
-def _measured(truth: np.ndarray, predicted: np.ndarray) -> tuple[float, float, float]:
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        truth, predicted, labels=np.unique(truth), average="macro", zero_division=0
-    )
-    return 100 * float(f1), 100 * float(precision), 100 * float(recall)
+@dataclass(frozen=True)
+class _FittedSvm:
+    pipeline: Pipeline
+
+    def predict(self, features: Features) -> Predicted:
+        return Predicted(self.pipeline.predict(features.dense()))
 
 
-def _validate(fold: Fold, blocks: Sequence[csr_array], labels: np.ndarray) -> list[float]:
+def _job(svm: LinearSvm, split: Split, features: Features, classes: np.ndarray) -> Job:
+    train, test = np.array(split.train), np.array(split.test)
+    return Job(svm, features.take(train), classes[train], features.take(test))
+
+
+def _f1_by_cost(fold: Split, features: Features, classes: np.ndarray) -> list[float]:
     """F1 at each of COSTS. The column of ones carries the intercept, as it does in LinearSVC."""
-    train, test = (np.c_[rows, np.ones(len(rows))] for rows in _standardised(blocks, fold))
-    classes, gram = np.unique(labels[fold.train]), train.T @ train
-    paths = [cost_path(train, gram, np.where(labels[fold.train] == c, 1.0, -1.0)) for c in classes]
+    job, scaler = _job(LinearSvm(), fold, features, classes), StandardScaler(copy=False)
+    scaled = scaler.fit_transform(job.train.dense()), scaler.transform(job.test.dense())
+    train, test = (np.c_[rows, np.ones(len(rows))] for rows in scaled)
+    known, gram = np.unique(job.classes), train.T @ train
+    paths = [cost_path(train, gram, np.where(job.classes == c, 1.0, -1.0)) for c in known]
     by_cost = np.stack([list(path) for path in paths], axis=-1)
-    return [_measured(labels[fold.test], classes[(test @ w).argmax(axis=1)])[0] for w in by_cost]
+    truth = classes[list(fold.test)]
+    return [macro_scores(truth, known[(test @ w).argmax(axis=1)])["f1"] for w in by_cost]
 
 
-def _check(task: tuple[Fold, float], blocks: Sequence[csr_array], labels: np.ndarray) -> Checked:
-    fold, cost = task
-    train, test = _standardised(blocks, fold)
-    model = LinearSVC(C=cost, dual=False, random_state=0).fit(train, labels[fold.train])
-    return Checked(*_measured(labels[fold.test], model.predict(test)), cost)
+def predict_with_svm(
+    features: Features, classes: np.ndarray, splits: Sequence[Split], workers: Workers
+) -> list[tuple[Predicted, float]]:
+    """Each split's predictions, and the C that gave them.
 
-
-def check_rounds(
-    blocks: Sequence[csr_array], labels: np.ndarray, rounds: Sequence[Round], workers: Workers
-) -> list[Checked]:
-    """Each round takes the C with the best mean F1 over its own folds; of equals, the least."""
+    That is the C with the best mean F1 over the split's own folds; of equals, the least.
+    """
     # One BLAS thread each keeps the sums, and so the results, the same for any number of workers.
     with (
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        shared = workers.share(blocks), labels
-        folds = [fold for each in rounds for fold in each.folds]
-        scores = iter(list(workers.map(_validate, folds, *shared)))
-        tasks = []
-        for each in rounds:
-            own = list(islice(scores, len(each.folds)))
-            tasks.append((each.sides, COSTS[np.sum(own, axis=0).argmax()] if own else DEFAULT_COST))
-        return list(workers.map(_check, tasks, *shared))
+        folds = [fold for split in splits for fold in split.folds]
+        scores = iter(list(workers.map(_f1_by_cost, folds, features, classes)))
+        by_split = [list(islice(scores, len(split.folds))) for split in splits]
+        costs = [COSTS[np.sum(own, axis=0).argmax()] if own else DEFAULT_COST for own in by_split]
+        jobs = [
+            _job(LinearSvm(c), s, features, classes) for c, s in zip(costs, splits, strict=True)
+        ]
+        return list(zip(workers.map(fit_and_predict, jobs), costs, strict=True))

@@ -4,8 +4,8 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 
+from tuner.arguments import checked_seed
 from tuner.records import BlockRecord
-from tuner.search.checks import checked_seed
 from tuner.space import Dimension, Params, Space, Value
 
 # Few rounds of single steps keep the result near the middle, and so from fitting noise.

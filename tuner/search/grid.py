@@ -4,7 +4,7 @@ import itertools
 import math
 
 from tuner.errors import TunerError
-from tuner.search.counted import CountedSearch
+from tuner.search.base import CountedSearch
 from tuner.space import Params, Space
 
 MAX_POINTS = 1_000_000

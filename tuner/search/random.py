@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tuner.search.checks import checked_seed
-from tuner.search.counted import CountedSearch
+from tuner.arguments import checked_seed
+from tuner.search.base import CountedSearch
 from tuner.space import Params, Space
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
+from tuner.arguments import checked_seed
 from tuner.records import Trial
-from tuner.search.checks import checked_seed
-from tuner.search.counted import CountedSearch
+from tuner.search.base import CountedSearch
 from tuner.space import Choice, Dimension, Params, Space, coordinate
 
 

@@ -18,6 +18,7 @@ MAX_BYTES = 1_000_000
 class Step(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     descriptor: str = "eclmp"
     q: int | None = None
+    predictions: str | None = None  # a path from the file's folder
     # By "accuracy", a task's name, that name followed by " minimum", or a split's name.
     published: dict[str, float] = field(default_factory=dict)
 

@@ -11,8 +11,7 @@ from typing import Any
 import msgspec
 
 from tuner import __version__
-from tuner.datasets.wording import some
-from tuner.errors import StoreError
+from tuner.errors import StoreError, some
 from tuner.records import DataRecord, Settings, StudyRecord
 from tuner.study.store import Store
 
@@ -45,24 +44,24 @@ def _hashed_settings(settings: Settings) -> dict[str, Any]:
     }
 
 
-def default_name(draft: StudyRecord, store: Store) -> str:
+def default_name(new: StudyRecord, store: Store) -> str:
     """Ends in a digest of the settings and the data, which survives a renamed folder."""
-    identity = (_hashed_settings(draft.settings), draft.space, draft.data.fingerprint)
-    search, names = draft.settings.search, store.names()
+    identity = (_hashed_settings(new.settings), new.space, new.data.fingerprint)
+    search, names = new.settings.search, store.names()
     ending = f"-{search}-{_digest(identity)}"
     taken = next((name for name in names if name.endswith(ending)), None)
-    if draft.probes or draft.data.rendered:
+    if new.probes or new.data.rendered:
         # The digest covers source code and rendered pixels, which do not decide whether a study
         # is the same. So the stored studies with default names are compared one by one.
         for name in (name for name in names if re.search(rf"-{search}-[0-9a-f]{{8}}$", name)):
             with suppress(StoreError):  # a damaged study is not this one
-                if not any(_changes(store.record(name), draft)):
+                if not any(_changes(store.record(name), new)):
                     return name
-        if taken and draft.probes:
-            taken, ending = None, f"-{search}-{_digest((identity, draft.probes))}"
-    words = re.findall(r"\w+", draft.data.name[:40])
-    if draft.settings.descriptor != "eclmp":
-        words += re.findall(r"\w+", draft.settings.descriptor[:40])
+        if taken and new.probes:
+            taken, ending = None, f"-{search}-{_digest((identity, new.probes))}"
+    words = re.findall(r"\w+", new.data.name[:40])
+    if new.settings.descriptor != "eclmp":
+        words += re.findall(r"\w+", new.settings.descriptor[:40])
     return taken or ("-".join(words) or "study") + ending
 
 
@@ -71,21 +70,21 @@ def _flat(settings: Any) -> dict[str, Any]:
     return (fields.pop("ga") or {}) | fields
 
 
-def _changes(stored: StudyRecord, draft: StudyRecord) -> Iterator[str]:
-    before, now = _flat(stored.settings), _flat(draft.settings)
+def _changes(stored: StudyRecord, new: StudyRecord) -> Iterator[str]:
+    before, now = _flat(stored.settings), _flat(new.settings)
     changed = [name for name in now if name in before and before[name] != now[name]]
     for name in changed:
         was, given = ("the default" if v is None else v for v in (before[name], now[name]))
         yield f"{name} (was {was}, now {given})"
-    if stored.space != draft.space:
-        moved = [d.name for d in draft.space.dimensions if d not in stored.space.dimensions]
+    if stored.space != new.space:
+        moved = [d.name for d in new.space.dimensions if d not in stored.space.dimensions]
         yield f"the search space ({', '.join(moved or stored.space.names)})"
-    data = list(_data_changes(stored.data, draft.data, bool(changed)))
+    data = list(_data_changes(stored.data, new.data, bool(changed)))
     yield from data
-    tested_on_others = draft.test_digest and stored.test_digest not in (None, draft.test_digest)
-    if tested_on_others and not (data or draft.data.rendered):
+    tested_on_others = new.test_digest and stored.test_digest not in (None, new.test_digest)
+    if tested_on_others and not (data or new.data.rendered):
         yield "the pixels of the images that it is evaluated on"
-    if not _same_descriptor(stored, draft):
+    if not _same_descriptor(stored, new):
         yield f"the {CODE}"
 
 
@@ -96,18 +95,18 @@ def _same_descriptor(first: StudyRecord, second: StudyRecord) -> bool:
     return first.data.fingerprint.get(CODE) == second.data.fingerprint.get(CODE)
 
 
-def _data_changes(stored: DataRecord, draft: DataRecord, other_settings: bool) -> Iterator[str]:
-    parts = [p for p, digest in draft.fingerprint.items() if stored.fingerprint.get(p) != digest]
+def _data_changes(stored: DataRecord, new: DataRecord, other_settings: bool) -> Iterator[str]:
+    parts = [p for p, digest in new.fingerprint.items() if stored.fingerprint.get(p) != digest]
     parts = [part for part in parts if part != CODE]
-    if draft.rendered:
+    if new.rendered:
         yield from (f"the {part}" for part in parts if not part.endswith("pixels"))
         return
     known = dict(zip(stored.tuning_set, stored.tuning_digests, strict=True))
-    drawn = zip(draft.tuning_set, draft.tuning_digests, strict=True)
+    drawn = zip(new.tuning_set, new.tuning_digests, strict=True)
     if edited := [name for name, digest in drawn if known.get(name, digest) != digest]:
         yield f"the pixels of {some(edited)}"
         parts = [part for part in parts if not part.endswith("pixels")]
-    elif stored.tuning_set != draft.tuning_set and (other_settings or len(parts) > 1):
+    elif stored.tuning_set != new.tuning_set and (other_settings or len(parts) > 1):
         # The draw differs because something else does.
         parts = [part for part in parts if part != "tuning pixels"]
     yield from (f"the {part}" for part in parts)
@@ -120,6 +119,6 @@ def changed_since(study: str, changes: Iterable[str]) -> StoreError:
     )
 
 
-def check_unchanged(stored: StudyRecord, draft: StudyRecord) -> None:
-    if changes := list(_changes(stored, draft)):
+def check_unchanged(stored: StudyRecord, new: StudyRecord) -> None:
+    if changes := list(_changes(stored, new)):
         raise changed_since(stored.study, changes)

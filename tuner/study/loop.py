@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tuner.errors import StoreError
 from tuner.progress import Progress, silent
 from tuner.records import Generation, StudyRecord, Trial
-from tuner.search.protocol import Adopting, Search
+from tuner.search.base import Adopting, Search
 from tuner.space import Params, Value
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Save = Callable[[StudyRecord, Sequence[Trial]], object]
 
 
-class Ledger:
+class TrialLog:
     """The trials so far, and the winner: the top score, then the best margin, then the first."""
 
     def __init__(self, record: StudyRecord) -> None:
@@ -31,13 +31,13 @@ class Ledger:
         self._best: Trial | None = None
 
     @classmethod
-    def of(cls, record: StudyRecord, stored: Sequence[Trial]) -> "Ledger":
+    def of(cls, record: StudyRecord, stored: Sequence[Trial]) -> "TrialLog":
         """As the store has it, without a replay."""
-        ledger = cls(record)
-        ledger.history, ledger._evaluations = list(record.history), record.evaluations
+        log = cls(record)
+        log.history, log._evaluations = list(record.history), record.evaluations
         for trial in stored:
-            ledger.add(trial)
-        return ledger
+            log.add(trial)
+        return log
 
     def unseen(self, points: Sequence[Params]) -> list[Params]:
         distinct = {tuple(point.values()): point for point in points}
@@ -105,29 +105,29 @@ def run_search(
 ) -> StudyRecord:
     """Replays the `stored` trials from the seed, and goes on to the end or to the time limit."""
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    stage = "Generation" if record.settings.search == "ga" else "Batch"
-    ledger = Ledger(record)
+    stage = {"ga": "Generation", "analyze": "Combinations"}.get(record.settings.search, "Batch")
+    log = TrialLog(record)
     while points := search.ask():
-        unseen = ledger.unseen(points)
-        replayed = stored[len(ledger.trials) :][: len(unseen)]
+        unseen = log.unseen(points)
+        replayed = stored[len(log.trials) :][: len(unseen)]
         trials: list[Trial] = []
         same = [trial.params == point for trial, point in zip(replayed, unseen, strict=False)]
         if all(same):
             fresh = unseen[len(replayed) :]
             trials = [
-                Trial(point, score.value, len(ledger.history), score.details)
+                Trial(point, score.value, len(log.history), score.details)
                 for point, score in zip(fresh, fitness(fresh) if fresh else (), strict=True)
             ]
             for trial in (*replayed, *trials):
-                ledger.add(trial)
-            search.tell(ledger.close_batch(points))
+                log.add(trial)
+            search.tell(log.close_batch(points))
         elif isinstance(search, Adopting) and search.adopt(stored, record.evaluations):
-            ledger = Ledger.of(record, stored)
+            log = TrialLog.of(record, stored)
         else:
-            raise _diverged(record, len(ledger.trials) + same.index(False), versions)
-        if len(ledger.trials) < len(stored):
+            raise _diverged(record, len(log.trials) + same.index(False), versions)
+        if len(log.trials) < len(stored):
             continue  # A replay never replaces the record with an earlier state.
-        record = ledger.record(search.stop_reason)
+        record = log.record(search.stop_reason)
         paused = bool(trials) and not record.finished and time.monotonic() > deadline
         if paused:
             record = replace(record, stop_reason="paused at the time limit")
@@ -136,6 +136,6 @@ def run_search(
         if paused:
             break
         note = f"best {record.tuning_score:.4g}, {record.distinct:,} distinct"
-        progress(stage, len(ledger.history) - 1, search.batches, note)
-    progress(stage, len(ledger.history), len(ledger.history))
+        progress(stage, len(log.history) - 1, search.batches, note)
+    progress(stage, len(log.history), len(log.history))
     return record

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
 
-from tuner.descriptors.model import Descriptor
+from tuner.descriptors.descriptor import Descriptor
 
 # In the table's order. Each names its blocks, whose module is imported on demand.
 _BLOCKS = {

@@ -7,9 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from tuner.descriptors.baselines.channels import measured, rgb
+from tuner.descriptors.neighbourhoods import LUMINANCE, Plane, Ring
 from tuner.descriptors.patterns import UniformLbpBlock
-from tuner.descriptors.planes import LUMINANCE, Plane
-from tuner.descriptors.rings import Ring
 from tuner.records import BlockRecord
 
 RING = Ring(16, 2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuner.descriptors.functions import FunctionBlock
-from tuner.descriptors.planes import LUMINANCE
+from tuner.descriptors.neighbourhoods import LUMINANCE
 from tuner.records import BlockRecord
 
 Channels = Callable[[np.ndarray], np.ndarray]  # (H, W, 3) -> (channels, H, W)

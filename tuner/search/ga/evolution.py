@@ -6,9 +6,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tuner.arguments import real_number, whole_number
 from tuner.errors import TunerError
 from tuner.records import GaOptions
-from tuner.search.checks import real_number, whole_number
 from tuner.search.ga.operators import matlab_toolbox
 from tuner.search.ga.stream import Floats
 

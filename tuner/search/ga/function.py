@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tuner.arguments import real_number
 from tuner.errors import TunerError
 from tuner.records import GaOptions
-from tuner.search.checks import real_number
 from tuner.search.ga.evolution import Evolution
 from tuner.search.ga.stream import Floats
 

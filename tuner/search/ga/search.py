@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from tuner.arguments import real_number
 from tuner.records import GaOptions
-from tuner.search.checks import real_number
-from tuner.search.counted import ONE_POINT
+from tuner.search.base import ONE_POINT
 from tuner.search.ga.evolution import Evolution
 from tuner.space import Params, Space
 

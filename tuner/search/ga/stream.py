@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.search.checks import checked_seed
+from tuner.arguments import checked_seed
 
 Floats = NDArray[np.float64]
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from tuner.errors import StoreError, unknown
 from tuner.passwords import HIDDEN, holds_password
-from tuner.records import StudyRecord, Trial
+from tuner.records import PredictionTable, StudyRecord, Trial
 from tuner.study.store import schema
 from tuner.study.store.database import Database, StudyInUse
 from tuner.study.store.location import locate
@@ -20,8 +20,10 @@ from tuner.study.store.study_rows import (
     delete_study,
     read_entries,
     read_identities,
+    read_predictions,
     read_record,
     study_id,
+    write_predictions,
     write_record,
 )
 from tuner.study.store.ties import mark_winner
@@ -38,7 +40,12 @@ class Writer:
             entry = read_entries(connection).get(name)
             self.record = read_record(connection, name, entry) if entry else None
 
-    def save(self, record: StudyRecord, trials: Sequence[Trial] = ()) -> None:
+    def save(
+        self,
+        record: StudyRecord,
+        trials: Sequence[Trial] = (),
+        predictions: PredictionTable | None = None,
+    ) -> None:
         """Replaces the record and appends finished trials: all of it, or none."""
         connection = self._connection
         previous, self._winner = self._winner, {}  # unknown again if this save is interrupted
@@ -47,6 +54,8 @@ class Writer:
                 create_study(connection, self._name)
             study = study_id(connection, self._name)
             write_record(connection, study, record)
+            if predictions:
+                write_predictions(connection, study, predictions)
             added = append_trials(connection, study, record.space, trials)
             winner = mark_winner(connection, study, record, added, previous)
         self.record, self._winner = record, winner
@@ -82,6 +91,10 @@ class Store:
         with self._reading() as connection:
             study, record = self._find(connection, name)
             return list(read_trials(connection, study, record.space).values())
+
+    def predictions(self, name: str) -> PredictionTable:
+        with self._reading() as connection:
+            return read_predictions(connection, *self._find(connection, name))
 
     def identities(self) -> set[tuple[Any, ...]]:
         """Changes when a study is added, deleted or replaced, but not as it gains more trials."""

@@ -1,13 +1,15 @@
 """A study's own rows: its name, its record, and a summary for the dashboard."""
 
+import base64
 import json
+import zlib
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Table, and_, bindparam, select
 
 from tuner.errors import StoreError
-from tuner.records import StudyRecord
+from tuner.records import PredictionTable, StudyRecord
 from tuner.study.store.schema import (
     metadata,
     studies,
@@ -20,6 +22,7 @@ from tuner.study.store.schema import (
 FORMAT = 1
 FORMAT_KEY = "tuner:format"
 RECORD_KEY = "tuner:record"
+PREDICTIONS_KEY = "tuner:predictions"
 
 _system = study_system_attributes.c
 _ID_BY_NAME = select(studies.c.study_id).where(studies.c.study_name == bindparam("name"))
@@ -135,3 +138,28 @@ def write_record(connection: Connection, study: int, record: StudyRecord) -> Non
         stale = and_(_user.study_id == study, _user.key.in_(changed))
         connection.execute(study_user_attributes.delete().where(stale))
         _add_attributes(connection, study_user_attributes, study, changed)
+
+
+def write_predictions(connection: Connection, study: int, table: PredictionTable) -> None:
+    """Compressed, since the dashboard reads every study's attributes for each of its pages."""
+    own = and_(_system.study_id == study, _system.key == PREDICTIONS_KEY)
+    connection.execute(study_system_attributes.delete().where(own))
+    packed = zlib.compress(json.dumps(msgspec.to_builtins(table)).encode(), 1)
+    text = json.dumps(base64.b64encode(packed).decode())
+    _add_attributes(connection, study_system_attributes, study, {PREDICTIONS_KEY: text})
+
+
+def read_predictions(connection: Connection, study: int, record: StudyRecord) -> PredictionTable:
+    """Those behind the record's held-out accuracy."""
+    own = and_(_system.study_id == study, _system.key == PREDICTIONS_KEY)
+    text = connection.scalar(select(_system.value_json).where(own))
+    if text is None or record.held_out is None:
+        raise StoreError(
+            f"The study {record.study!r} has no stored predictions. Run its command again, without "
+            "--no-evaluate."
+        )
+    try:
+        content = json.loads(zlib.decompress(base64.b64decode(json.loads(text))))
+        return msgspec.convert(content, PredictionTable)
+    except (ValueError, zlib.error) as error:
+        raise StoreError(f"The predictions of {record.study!r} are damaged: {error}.") from error

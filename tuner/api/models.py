@@ -1,0 +1,224 @@
+"""Makes a model from the options that choose its parameters, and fits a study's to its images."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tuner.api.sources import DataSource
+from tuner.arguments import type_checked
+from tuner.datasets.arrays import array_entries
+from tuner.datasets.catalog import locate, read_entries
+from tuner.datasets.checking import find_faults
+from tuner.datasets.dataset import Dataset, FolderOptions
+from tuner.datasets.fingerprint import layout_changes, pixels_digest, training_digest
+from tuner.datasets.named.registry import NAMED
+from tuner.datasets.user_data import training_images
+from tuner.datasets.views import pixel_digests, read_views
+from tuner.descriptors.catalog import find_descriptor, study_descriptor
+from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.mapped import PAPER_Q, beta_params
+from tuner.errors import DataError, TunerError, unknown
+from tuner.files import FilePath
+from tuner.model.model import Model
+from tuner.model.references import published_model
+from tuner.parallel import Workers
+from tuner.records import StudyRecord
+from tuner.report.parameters import read_export
+from tuner.space import Params, with_q
+
+
+@type_checked
+def load_model(
+    path: FilePath, *, descriptor: str | Descriptor | None = None, plugin: FilePath | None = None
+) -> Model:
+    """Reads a model file. It needs no store and no training images, and runs no code of the file's.
+
+    Args:
+        path: The file that `tuner export NAME --output FILE.tuner` or `Model.save` wrote.
+        descriptor, plugin: For a model of your own descriptor: its function, or its Python file.
+
+    Returns:
+        The fitted model, with `predict`, `transform` and `save`.
+
+    Raises:
+        TunerError: The file is missing, damaged, too large, of another kind or from a newer
+            version; or your descriptor no longer computes what it did.
+
+    Example:
+        >>> tuner.load_model("bark.tuner").predict(["a.png"])[0]
+        'oak'
+    """
+    return Model.load(path, descriptor, plugin)
+
+
+def find_study(
+    study: str | StudyRecord | None, storage: FilePath | None, export: FilePath | None = None
+) -> StudyRecord | None:
+    """The study in the store or, given an `export`, the only one or the named one there."""
+    if export is not None:
+        records = {record.study: record for record in read_export(export)}
+        if study is None and len(records) != 1:
+            held = ", ".join(records) or "none"
+            raise TunerError(f"Choose a study of {export} with --study. It holds: {held}.")
+        name = study.study if isinstance(study, StudyRecord) else study or next(iter(records), "")
+        if name not in records:
+            raise unknown("study", name, records)
+        study = records[name]
+    if study is None:
+        return None
+    from tuner.api.studies import (
+        load_study,
+        protect_inputs,
+        study_name,
+    )  # SQLAlchemy is slow to import
+
+    record = (
+        protect_inputs([study])[0]
+        if isinstance(study, StudyRecord)
+        else load_study(study_name(study), storage)
+    )
+    return record
+
+
+def study_model(
+    record: StudyRecord, descriptor: str | Descriptor | None = None, plugin: FilePath | None = None
+) -> Model:
+    if record.params is None:
+        raise TunerError(f"The study '{record.study}' has no finished trial yet.")
+    return Model.from_study(record, study_descriptor(record, descriptor, plugin))
+
+
+@dataclass
+class ModelChoice:
+    """Parameters as the user chose them: a study's, the paper's, or given ones.
+
+    The choice is checked at once, before any slow work. Only the paper's parameters for "this
+    dataset" have to wait for the dataset.
+    """
+
+    study: StudyRecord | None
+    descriptor: str | Descriptor | None
+    plugin: FilePath | None
+    published_for: str | None
+    betas: Iterable[float] | None
+    params: Mapping[str, Any] | None
+    q: int | None
+    published: bool | None = None  # None where the command has no such option
+
+    def __post_init__(self) -> None:
+        paper = bool(self.published) or self.published_for is not None
+        option = "--published-for NAME" if self.published is None else "--published"
+        if paper + (self.study is not None) + (self.betas is not None) > 1:
+            raise TunerError(f"Give only one of {option}, --study and --beta.")
+        self._tuned = self.study and study_model(self.study, self.descriptor, self.plugin)
+        self._chosen = (
+            self._tuned.descriptor if self._tuned else find_descriptor(self.descriptor, self.plugin)
+        )
+        space = self._chosen.space
+        self._overrides = {n: space[n].check(v) for n, v in with_q(self.params, self.q).items()}
+        self._betas = {} if self.betas is None else beta_params(space, self.betas)
+        if space.free and not (paper or self.study or self._betas or self.params):
+            raise TunerError(f"Say which parameters: {option}, --study NAME or --beta A,B,C,D.")
+
+    def model(self, dataset: Dataset | None = None) -> Model:
+        if self._tuned:
+            return self._tuned.with_params(self._overrides)
+        if self.published or self.published_for is not None:
+            paper = published_model(self._chosen, self.published_for, dataset)
+            return paper.with_params(self._overrides)
+        space = self._chosen.space
+        usual: Params = {"q": PAPER_Q} if "q" in space.names else {}
+        origin = "the given parameters" if space.dimensions else "no parameters"
+        return Model(self._chosen, space.check(usual | self._betas | self._overrides), origin)
+
+
+def given_training_images(source: DataSource, workers: Workers) -> Dataset:
+    """The training side of a dataset that the user names; all of it, if it comes with no split."""
+    if (listed := _listed_images(source, workers, needs_split=False)) is not None:
+        return listed
+    dataset, _ = source.open(workers)
+    return _trained(dataset)
+
+
+def own_training_images(
+    record: StudyRecord, source: DataSource, workers: Workers
+) -> tuple[Dataset, bool]:
+    """A study's training images as they are now, and whether they are still what it had."""
+    source = source.or_own(record, moved=True)
+    # With a digest of its own, the training side can be checked without the test images.
+    if record.data.training_digest is not None:
+        images = _listed_images(source, workers, needs_split=True) or _trained(
+            source.open(workers)[0]
+        )
+        unreadable = find_faults(images, 1, workers)
+        same = images.rendered or training_digest(images) == record.data.training_digest
+        return images, same and not unreadable
+    with suppress(DataError):
+        whole, _ = source.open(workers)
+        return _trained(whole), _same_dataset(record, whole, workers)
+    images = _listed_images(source, workers, needs_split=True) or _trained(source.open(workers)[0])
+    return images, _same_tuning_images(record, images)
+
+
+def _trained(dataset: Dataset) -> Dataset:
+    """Without the dataset's notes, which are about its held-out figures."""
+    return replace(dataset.subset(dataset.trained), notes=())
+
+
+def _listed_images(source: DataSource, workers: Workers, needs_split: bool) -> Dataset | None:
+    """The images of a folder, manifest or arrays that are not marked for testing, if it is one."""
+    dataset = source.dataset
+    if source.labels is not None and isinstance(dataset, Iterable) and not isinstance(dataset, str):
+        if needs_split:
+            return None
+        return training_images("arrays", array_entries(dataset, source.labels), (), workers)
+    if source.labels is not None or not isinstance(dataset, str | PathLike):
+        return None
+    if (path := locate(dataset, source.data)[0]) in NAMED:
+        return None
+    options = FolderOptions(source.pattern, source.subfolder_groups is not False)
+    name, entries, notes, _ = read_entries(Path(path), options, needs_test=False)
+    if needs_split and not any(entry.split for entry in entries):
+        return None
+    return training_images(name, entries, notes, workers)
+
+
+def _same_dataset(record: StudyRecord, dataset: Dataset, workers: Workers) -> bool:
+    """By whatever the study knows of the pixels: all of them, or those of its tuning images."""
+    if layout_changes(record, dataset):
+        return False
+    if dataset.rendered:
+        return True
+    if known := record.test_digest or record.data.fingerprint.get("pixels"):
+        return not find_faults(dataset, 1, workers) and pixels_digest(dataset) == known
+    return _same_tuning_images(record, dataset)
+
+
+def _same_tuning_images(record: StudyRecord, images: Dataset) -> bool:
+    known = dict(zip(record.data.tuning_set, record.data.tuning_digests, strict=True))
+    tuned = [sample for sample in images.samples if sample.name in known]
+    return known == dict(
+        zip((s.name for s in tuned), pixel_digests(read_views(tuned)), strict=True)
+    )
+
+
+def fit_study(
+    record: StudyRecord,
+    source: DataSource,
+    descriptor: Descriptor | None,
+    plugin: FilePath | None,
+    workers: Workers,
+) -> Model:
+    """A study's model, fitted to the very training images that its accuracy was measured with."""
+    model = study_model(record, descriptor, plugin)
+    images, unchanged = own_training_images(record, source, workers)
+    model.check_images(workers, images)
+    if not unchanged:
+        raise DataError(
+            f"The training images have changed since '{record.study}' was tuned, so a model of "
+            "them would not be the study's. Restore them, or tune again."
+        )
+    return model.fit(images, workers)

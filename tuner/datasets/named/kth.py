@@ -1,0 +1,48 @@
+"""KTH-TIPS2-b as the ECLMP paper uses it: the frontal pose at five scales under three lights."""
+
+from itertools import combinations, product
+from pathlib import Path
+
+from tuner.datasets.dataset import Dataset, Sample, Task
+from tuner.datasets.named.file_names import loose_files, match_files, refuse_gaps
+from tuner.datasets.notes import partial_copy, same_specimens
+from tuner.datasets.splits import condition_splits, sides
+
+_LIGHTS = {"1": "frontal", "2": "top", "3": "side"}
+_SCALES, _TRAINING_SCALES = "23456", "346"
+_SPECIMENS, _IMAGES = 11 * 4, 4752
+
+
+def load_kth(folder: Path) -> Dataset | None:
+    files = match_files(loose_files(folder), r"(\d\d[a-d])-scale_([2-6])_im_([1-3])_col\.png")
+    if not files:
+        return None
+    specimens = {key[0]: _material(Path(image.path), key[0]) for key, image in files.items()}
+    missing = [key for key in product(specimens, _SCALES, _LIGHTS) if key not in files]
+    refuse_gaps("KTH-TIPS2-b", ["{}-scale_{}_im_{}_col.png".format(*key) for key in missing])
+    keys = sorted(files, key=lambda key: (specimens[key[0]], key))
+    samples = tuple(
+        Sample(files[key], specimens[key[0]], f"{key[0]}-scale_{key[1]}", _LIGHTS[key[2]])
+        for key in keys
+    )
+    train, test = sides(samples, (scale in _TRAINING_SCALES for _, scale, _ in keys))
+    tasks = tuple(
+        Task(f"experiment {number}", condition_splits(train, test, [(a, b), (b, a)]))
+        for number, (a, b) in enumerate(combinations(_LIGHTS.values(), 2), 1)
+    )
+    partial = partial_copy("KTH-TIPS2-b", len(specimens), _SPECIMENS, "specimens")
+    notes = (
+        *partial,
+        f"The ECLMP paper's protocol uses {len(samples):,} of KTH-TIPS2-b's {_IMAGES:,} images: "
+        "the frontal pose, at five scales and under three lights.",
+        same_specimens("at other scales and under other lights"),
+    )
+    return Dataset(
+        "kth-tips2b", samples, tasks, paper="kth-tips2b", notes=notes, complete=not partial
+    )
+
+
+def _material(path: Path, specimen: str) -> str:
+    """The class folder's name; in a copy without those folders, the material's number."""
+    in_layout = path.parent.name.lower().startswith("sample_")
+    return path.parent.parent.name if in_layout else specimen[:2]

@@ -1,0 +1,129 @@
+"""What a descriptor is: weighted blocks, each with parameters of its own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from tuner.datasets.dataset import Sample
+from tuner.datasets.views import View
+from tuner.descriptors.vectors import Vectors
+from tuner.descriptors.whitening import whiten
+from tuner.errors import DataError, TunerError
+from tuner.parallel import Workers
+from tuner.records import BlockRecord, Whitening
+from tuner.space import Params, Space, Value
+
+Setting = tuple[Value, ...]  # a block's parameters, in the order of its record
+
+
+class Block(Protocol):
+    """Part of a feature vector. L1 distances add over blocks. Hashable and picklable."""
+
+    @property
+    def record(self) -> BlockRecord: ...
+
+    @property
+    def min_side(self) -> int:
+        """The least height and width of a region."""
+
+    def most_values(self, setting: Setting, pixels: int) -> int:
+        """About how many values a region of that many pixels can have; it guides batching."""
+
+    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
+        """For each setting, one row for each region of each view."""
+
+
+@runtime_checkable
+class Fittable(Protocol):
+    """A block that can learn from labelled images how best to transform its vectors."""
+
+    def fit(self, vectors: Vectors, samples: Sequence[Sample]) -> Whitening: ...
+
+
+class Term(NamedTuple):
+    """One block of a descriptor, with everything that given parameters decide about it."""
+
+    block: Block
+    setting: Setting
+    weight: float
+    whitening: Whitening | None = None
+
+    @property
+    def key(self) -> tuple[Block, Setting]:
+        """What decides the block's own vectors, and so what they are cached under."""
+        return self.block, self.setting
+
+    def finish(self, vectors: Vectors) -> Vectors:
+        """Applies what was fitted to the block's own vectors. The weight is applied later."""
+        if self.whitening is None:
+            return vectors
+        return Vectors.from_dense(whiten(vectors.dense(), self.whitening))
+
+    def describe(self, views: Sequence[View]) -> Vectors:
+        return self.finish(self.block.describe(views, [self.setting])[0])
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A way to turn an image into a vector, and the space of its parameters.
+
+    `tuner.tunable` makes one from a function of yours.
+    """
+
+    name: str
+    blocks: tuple[Block, ...]
+    space: Space = field(default_factory=lambda: Space(()))
+    # The ECLMP paper's parameters, by the dataset that they were tuned on.
+    published: Mapping[str, Params] = field(default_factory=dict)
+    whole_images: bool = False  # whether a block looks outside its region
+    baseline: str | None = None  # the descriptor that it extends, to be measured beside it
+    # A user's own descriptor: its function, a digest that shows edits to that, and its file.
+    function: Callable[..., object] | None = None
+    code_digest: str | None = None
+    plugin: str | None = None
+    fitted: Mapping[str, Whitening] = field(default_factory=dict)  # by block; see `fit_blocks`
+
+    @property
+    def min_side(self) -> int:
+        return max(block.min_side for block in self.blocks)
+
+    def terms(self, params: Params) -> list[Term]:
+        """The blocks that these parameters keep."""
+        terms = []
+        for block in self.blocks:
+            record = block.record
+            if weight := float(params[record.weight]) if record.weight else 1.0:
+                if not 1e-9 <= weight <= 1e9:  # distances are summed in float32
+                    raise TunerError(
+                        f"{record.weight} must be 0 or from 1e-9 to 1e9, not {weight}."
+                    )
+                setting = tuple(params[name] for name in record.parameters)
+                terms.append(Term(block, setting, weight, self.fitted.get(record.name)))
+        return terms
+
+    def fit_blocks(
+        self, params: Params, samples: Sequence[Sample], views: Sequence[View], workers: Workers
+    ) -> dict[str, Whitening]:
+        """What the blocks that these parameters keep can learn from these images, for `fitted`."""
+
+        def fit(term: Term) -> tuple[str, Whitening]:
+            assert isinstance(term.block, Fittable)
+            [vectors] = term.block.describe(views, [term.setting])
+            return term.block.record.name, term.block.fit(vectors, samples)
+
+        terms = [term for term in self.terms(params) if isinstance(term.block, Fittable)]
+        fitted = {}
+        for name, state in workers.local.map(fit, terms):
+            fitted[name] = state
+            workers.progress("Whitening", len(fitted), len(terms))
+        return fitted
+
+    def features(self, views: Sequence[View], params: Params) -> np.ndarray:
+        """(regions, length) float64, weighted, so that L1 between rows is the tuned distance."""
+        for view in views:
+            if view.regions[:, 2:].min() < (side := self.min_side):
+                raise DataError(f"{view.name} is too small: {self.name} needs {side} x {side}.")
+        parts = [term.describe(views).dense(term.weight) for term in self.terms(params)]
+        return np.concatenate(parts or [np.empty((sum(len(v.regions) for v in views), 0))], axis=1)

@@ -1,0 +1,1 @@
+"""The fitted model: what a study is for, and what is handed over."""

@@ -1,0 +1,158 @@
+"""Every held-out figure, as a function of one prediction for each tested sample."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+from msgspec.structs import replace
+
+from tuner.datasets.dataset import Dataset, numbered
+from tuner.datasets.unmarked_groups import unmarked_group_notes
+from tuner.records import Comparison, Confusion, Evaluation, PredictionTable, TaskScore
+from tuner.scoring.classifiers import Predicted
+from tuner.scoring.intervals import SampleDesign, accuracy_interval, difference_interval
+from tuner.space import Params
+
+_CONFUSIONS = 10
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The samples that a dataset's splits test, split after split, with their true classes."""
+
+    dataset: Dataset
+    class_names: list[str]  # of every class, by its number
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The class number of each of the dataset's samples, tested or not."""
+        numbers = {name: number for number, name in enumerate(self.class_names)}
+        return np.array([numbers[sample.label] for sample in self.dataset.samples])
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        return np.concatenate([split.test for split in self.dataset.splits])
+
+    @cached_property
+    def design(self) -> SampleDesign:
+        """Tasks count equally, and so do a task's splits and a split's samples."""
+        tasks = self.dataset.tasks
+        sizes = np.array([len(split.test) for split in self.dataset.splits])
+        siblings = np.array([len(task.splits) for task in tasks for _ in task.splits])
+        weights = np.repeat(1 / (len(tasks) * siblings * sizes), sizes)
+        tested, places = np.unique(self.samples, return_inverse=True)
+        groups = numbered(self.dataset.samples[index].surface for index in tested)
+        return SampleDesign(weights, groups[places], len(tested))
+
+    def correct(self, predicted: Predicted) -> np.ndarray:
+        return self.classes[self.samples] == predicted.classes
+
+
+def _confusions(tests: HeldOut, predicted: Predicted) -> tuple[Confusion, ...]:
+    samples, wrong = tests.dataset.samples, np.flatnonzero(~tests.correct(predicted))
+    counts: Counter[tuple[str, str]] = Counter()
+    examples = {}
+    for place in wrong.tolist():
+        pair = samples[tests.samples[place]].label, tests.class_names[predicted.classes[place]]
+        counts[pair] += 1
+        examples[pair] = place
+
+    def names(place: int) -> tuple[str, str]:
+        nearest = "" if predicted.nearest is None else samples[predicted.nearest[place]].name
+        return samples[tests.samples[place]].name, nearest
+
+    commonest = counts.most_common(_CONFUSIONS)
+    return tuple(Confusion(*pair, count, *names(examples[pair])) for pair, count in commonest)
+
+
+def _task_scores(dataset: Dataset, correct: np.ndarray) -> tuple[TaskScore, ...]:
+    sizes = np.array([len(split.test) for split in dataset.splits])
+    by_split = 100 * (np.add.reduceat(correct.astype(int), sizes.cumsum() - sizes) / sizes)
+    ends = np.cumsum([len(task.splits) for task in dataset.tasks])
+    return tuple(
+        TaskScore(
+            task.name,
+            float(scores.mean()),
+            float(scores.min()),
+            {split.name: float(score) for split, score in zip(task.splits, scores, strict=True)},
+        )
+        for task, scores in zip(dataset.tasks, np.split(by_split, ends[:-1]), strict=True)
+    )
+
+
+def evaluation(
+    tests: HeldOut, predicted: Predicted, descriptor: str, params: Params, origin: str
+) -> Evaluation:
+    """Its notes are only those that these predictions give rise to, and not the dataset's."""
+    dataset, design, correct = tests.dataset, tests.design, tests.correct(predicted)
+    sizes, hits, shares = (
+        np.bincount(tests.classes[tests.samples], weights, len(tests.class_names))
+        for weights in (None, correct, design.weights)
+    )
+    scores = {tests.class_names[c]: float(100 * hits[c] / sizes[c]) for c in np.flatnonzero(sizes)}
+    by_class, tasks = dict(sorted(scores.items())), _task_scores(dataset, correct)
+    whole = not dataset.missing_tasks
+    return Evaluation(
+        accuracy=float(np.mean([task.mean for task in tasks])) if whole else None,
+        interval=accuracy_interval(design, correct) if whole else None,
+        test_groups=design.group_count,
+        balanced_accuracy=fmean(by_class.values()) if whole else None,
+        majority_share=round(100 * float(shares.max()), 10) if whole else None,
+        descriptor=descriptor,
+        params=params,
+        origin=origin,
+        dataset=dataset.name,
+        synthetic=dataset.synthetic,
+        test_images=design.images,
+        tasks=tasks,
+        missing_tasks=dataset.missing_tasks,
+        by_class=by_class,
+        confusions=_confusions(tests, predicted),
+        notes=() if predicted.nearest is None else unmarked_group_notes(dataset, predicted.nearest),
+    )
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model's predictions for a test set, and the figures that follow from them."""
+
+    tests: HeldOut
+    predicted: Predicted
+    evaluation: Evaluation
+
+    def against(self, reference: "Result") -> Comparison:
+        """This accuracy less the reference's, with the interval of that paired difference."""
+        other = replace(reference.evaluation, notes=())  # they would repeat this one's
+        if self.evaluation.accuracy is None or other.accuracy is None:
+            return Comparison(other, None, None)
+        ours, theirs = self.tests.correct(self.predicted), self.tests.correct(reference.predicted)
+        interval = difference_interval(self.tests.design, ours, theirs)
+        return Comparison(other, round(self.evaluation.accuracy - other.accuracy, 10), interval)
+
+    def table(self) -> PredictionTable:
+        dataset = self.tests.dataset
+        tested, rows = np.unique(self.tests.samples, return_inverse=True)
+        return PredictionTable(
+            classes=tuple(self.tests.class_names),
+            images=tuple(dataset.samples[index].name for index in tested),
+            labels=tuple(self.tests.classes[tested].tolist()),
+            splits=tuple((t.name, s.name, len(s.test)) for t in dataset.tasks for s in t.splits),
+            tested=tuple(rows.tolist()),
+            predicted=tuple(self.predicted.classes.tolist()),
+        )
+
+
+def macro_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """F1, precision and recall in percent, each the mean over the classes that are in `truth`."""
+    from sklearn.metrics import precision_recall_fscore_support
+
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        truth, predicted, labels=np.unique(truth), average="macro", zero_division=0
+    )
+    return {
+        "f1": 100 * float(f1),
+        "precision": 100 * float(precision),
+        "recall": 100 * float(recall),
+    }

@@ -1,0 +1,152 @@
+"""What a search is asked to do, checked before any image is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from tuner.arguments import checked_seed, whole_number
+from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.descriptor import Descriptor
+from tuner.errors import TunerError, unknown
+from tuner.files import FilePath
+from tuner.records import BlockRecord, GaOptions, Settings
+from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES
+from tuner.search.base import Search
+from tuner.space import Space, with_q
+
+OBJECTIVES = (*NEIGHBOUR_OBJECTIVES, "laplacian")
+
+
+class Recipe(NamedTuple):
+    """What goes with a search. The defaults here are the ECLMP paper's."""
+
+    descriptor: str = "eclmp"
+    objective: str = "accuracy"
+    per_class: int | None = 2  # None: every training image that fits in memory
+    trials: int | None = None  # for a search that has no end of its own
+    fits_blocks: bool = False  # whether blocks learn from the tuning images after the search
+
+
+RECIPES = {
+    "ga": Recipe(),
+    "tpe": Recipe(trials=400),
+    "random": Recipe(trials=2000),
+    "grid": Recipe(),
+    "auto": Recipe("wide", "separation", None, fits_blocks=True),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    descriptor: Descriptor
+    space: Space
+    trials: int | None
+    # The rules on which tuning images may match, as given. None leaves one to the data.
+    across_conditions: bool | None
+    across_groups: bool | None
+
+    @property
+    def recipe(self) -> Recipe:
+        return RECIPES[self.settings.search]
+
+    @property
+    def blocks(self) -> tuple[BlockRecord, ...]:
+        return tuple(block.record for block in self.descriptor.blocks)
+
+    @property
+    def key(self) -> object:
+        """What tells it from other plans for the same data."""
+        rules = self.across_conditions, self.across_groups
+        return self.settings, rules, self.space, self.descriptor.code_digest
+
+    def new_search(self) -> Search:
+        """Each is imported only when it is wanted: Optuna and DEAP take a while."""
+        seed, space = self.settings.search_seed, self.space
+        match self.settings.search:
+            case "ga":
+                from tuner.search.ga import GaSearch
+
+                return GaSearch(space, seed, self.settings.ga or GaOptions())
+            case "tpe":
+                from tuner.search.tpe import TpeSearch
+
+                return TpeSearch(space, seed, self.trials or 0)
+            case "random":
+                from tuner.search.random import RandomSearch
+
+                return RandomSearch(space, seed, self.trials or 0)
+            case "grid":
+                from tuner.search.grid import GridSearch
+
+                return GridSearch(space)
+        from tuner.search.coordinate import CoordinateSearch
+
+        return CoordinateSearch(space, seed, self.blocks)
+
+
+def make_plan(
+    search: str,
+    *,
+    descriptor: str | Descriptor | None,
+    plugin: FilePath | None,
+    objective: str | None,
+    per_class: int | None,
+    across_conditions: bool | None,
+    across_groups: bool | None,
+    q: int | None,
+    fixed: Mapping[str, Any] | None,
+    ranges: Mapping[str, Sequence[float]] | None,
+    continuous: bool,
+    seed: int,
+    search_seed: int | None,
+    split_seed: int,
+    generations: int | None,
+    ga: GaOptions | None,
+    trials: int | None,
+) -> Plan:
+    """From the arguments of `tuner.tune`, with the search's own defaults in place of None."""
+    if search not in RECIPES:
+        raise unknown("search", search, RECIPES)
+    recipe = RECIPES[search]
+    chosen = find_descriptor(descriptor or (None if plugin else recipe.descriptor), plugin)
+    space = chosen.space.adjusted(fixed=with_q(fixed, q), ranges=ranges, continuous=continuous)
+    if objective is not None and objective not in OBJECTIVES:
+        raise unknown("objective", objective, OBJECTIVES)
+    if search != "ga" and not (generations is ga is None):
+        raise TunerError(f"generations and ga are options of the ga search, not of {search}.")
+    if recipe.trials is None and trials is not None:
+        raise TunerError(f"trials is an option of the tpe and random searches, not of {search}.")
+    settings = Settings(
+        search=search,
+        descriptor=chosen.name,
+        objective=objective or recipe.objective,
+        per_class=recipe.per_class
+        if per_class is None
+        else whole_number("per_class", per_class, 2),
+        seed=checked_seed(seed),
+        search_seed=checked_seed(seed if search_seed is None else search_seed),
+        split_seed=whole_number("split_seed", split_seed, 0),
+        across_conditions=bool(across_conditions),
+        ga=_ga_options(ga, generations) if search == "ga" else None,
+    )
+    trials = recipe.trials if trials is None else whole_number("trials", trials, 1)
+    plan = Plan(settings, chosen, space, trials, across_conditions, across_groups)
+    plan.new_search()  # which refuses any options that it cannot run with
+    return plan
+
+
+def _ga_options(given: GaOptions | None, generations: int | None) -> GaOptions:
+    """With Python's own numbers, since NumPy's cannot be stored."""
+    try:
+        plain = msgspec.to_builtins(given or GaOptions(), enc_hook=np.generic.item)
+        options = msgspec.convert(plain, GaOptions)
+    except (TypeError, msgspec.ValidationError) as error:
+        raise TunerError(f"ga must be a tuner.GaOptions of numbers: {error}.") from error
+    if generations is None:
+        return options
+    return replace(options, max_generations=whole_number("generations", generations, 1))

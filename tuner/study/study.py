@@ -1,0 +1,191 @@
+"""A study while it runs: its lock, its workers, its search and what it stores."""
+
+import math
+from contextlib import ExitStack
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.probes import probe
+from tuner.files import FilePath
+from tuner.parallel import Workers
+from tuner.progress import Progress
+from tuner.records import PredictionTable, StudyRecord, Trial
+from tuner.scoring.figures import Result
+from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness
+from tuner.search.base import Search
+from tuner.study.identity import CODE, changed_since, check_unchanged, default_name
+from tuner.study.loop import run_search
+from tuner.study.plan import Plan
+from tuner.study.store import open_store
+from tuner.study.store.location import locate
+from tuner.study.tuning_set import TuningFitness, TuningSet
+
+
+def request_lock(
+    name: str | None, place: object, request: object, storage: FilePath | None
+) -> ExitStack:
+    """Refuses a second run of one command before its dataset is read, which can take long.
+
+    A study's own lock goes by its name, and the default name needs the pixels. So this one goes
+    by the `name` if there is one, or else by the dataset's `place` and the rest of the `request`.
+    """
+    held = ExitStack()
+    if name is not None or place is not None:  # images in memory cannot be told apart unread
+        key = ascii((place, request) if name is None else name)
+        held.enter_context(locate(storage).claimed(f"\0{key}"))  # no study can have that name
+    return held
+
+
+class Study:
+    """Use it in a `with` block: `open` it, `search` or `tune`, then store what follows from that.
+
+    `record` is the study as it stands, and is stored at each change.
+    """
+
+    record: StudyRecord
+
+    def __init__(
+        self,
+        name: str | None,
+        storage: FilePath | None,
+        place: object,
+        request: object,
+        jobs: int | None,
+        scheduler: str | None,
+        progress: Progress,
+    ) -> None:
+        """`place` and `request` say what is asked of which data; see `request_lock`."""
+        self._name, self._storage = name, storage
+        with request_lock(name, place, request, storage) as held:
+            self.workers = held.enter_context(Workers(jobs, scheduler, progress))
+            self._held = held.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._held.__exit__(*error)
+
+    def open(self, new: StudyRecord) -> None:
+        """Locks the study that this new record describes. A stored one must not have changed."""
+        self._store = self._held.enter_context(open_store(self._storage, write=True))
+        name = default_name(new, self._store) if self._name is None else self._name
+        self._writer = self._held.enter_context(self._store.writer(name))
+        self._new = replace(new, study=name)
+        self.record = self._writer.record or self._new
+        if self._writer.record:
+            check_unchanged(self._writer.record, self._new)
+
+    def tune(self, plan: Plan, tuning: TuningSet, time_limit: float | None) -> None:
+        """Runs the plan's search, and then records what the winner's blocks add and can learn."""
+        search, descriptor = plan.new_search(), plan.descriptor
+        fitness = TuningFitness(
+            self.record, descriptor, tuning, self.workers, search.expected_points, self._store
+        )
+        self.search(search, fitness, time_limit)
+        self._probe_winner(descriptor)
+        record = self.record
+        if record.finished and not (record.contributions or record.whitening):
+            fitted = {}
+            # Only now, since the fitness would be flattered on the images that the blocks fit.
+            if plan.recipe.fits_blocks and record.held_out is None:
+                params = record.params or {}
+                fitted = descriptor.fit_blocks(params, tuning.samples, tuning.views, self.workers)
+            self.update(contributions=self._contributions(fitness), whitening=fitted)
+        tuning.views.clear()  # the evaluation needs the memory
+
+    def search(self, search: Search, fitness: Fitness, time_limit: float | None = None) -> None:
+        """Runs the search, unless it has all the trials asked for. None is ever taken away."""
+        if self._writer.record:
+            self._resume(fitness)
+        record, trials = self.record, self._new.trials
+        if record.finished and (trials or 0) <= (record.trials or 0):
+            return
+        if trials is not None and trials < record.evaluations:
+            reason = f"already had {record.evaluations} trials when the limit became {trials}"
+            self.update(trials=record.evaluations, finished=True, stop_reason=reason)
+            return
+        self.record = run_search(
+            search,
+            fitness,
+            replace(record, trials=trials),
+            self.trials(),
+            self._writer.save,
+            versions=self._new.versions,
+            time_limit=time_limit,
+            progress=self.workers.progress,
+        )
+
+    def trials(self) -> list[Trial]:
+        return self._store.trials(self.record.study) if self._writer.record else []
+
+    @property
+    def is_evaluated(self) -> bool:
+        """Version 0.1.0 stored no `test_groups`, and its evaluation is to be made again."""
+        return self.record.held_out is not None and self.record.held_out.test_groups is not None
+
+    def predictions(self) -> PredictionTable:
+        return self._store.predictions(self.record.study)
+
+    def store_evaluation(
+        self, tuned: Result, untuned: Result, baseline: Result | None = None
+    ) -> None:
+        notes = self.record.data.notes + tuned.evaluation.notes
+        self.record = replace(
+            self.record,
+            held_out=replace(tuned.evaluation, origin="tuned", notes=notes),
+            comparison=tuned.against(untuned),
+            baseline=tuned.against(baseline) if baseline else None,
+        )
+        self._writer.save(self.record, predictions=tuned.table())
+
+    def update(self, **fields: Any) -> None:
+        if (record := replace(self.record, **fields)) != self.record:
+            self.record = record
+            self._writer.save(record)
+
+    def _resume(self, fitness: Fitness) -> None:
+        """Brings the stored record up to date, once its descriptor is known to be the same."""
+        stored, new = self.record, self._new
+        if CODE in new.data.fingerprint and not new.data.rendered:
+            self._score_winner_again(fitness)
+        data = new.data  # the files may have moved
+        if not new.test_digest:  # this run read few images, so it knows less about them
+            digest = data.training_digest or stored.data.training_digest
+            data = replace(data, notes=stored.data.notes, training_digest=digest)
+        changes: dict[str, Any] = {
+            "data": data,
+            "plugin": new.plugin,
+            "probes": stored.probes or new.probes,
+        }
+        if stored.data.fingerprint.get(CODE) != data.fingerprint.get(CODE):
+            # An edit that no probe noticed could still change the result for some test images.
+            changes |= {"held_out": None, "comparison": None, "baseline": None}
+        self.update(test_digest=new.test_digest or stored.test_digest, **changes)
+
+    def _score_winner_again(self, fitness: Fitness) -> None:
+        """A user's descriptor may have changed for real images, and not for the probes."""
+        for trial in (trial for trial in self.trials() if trial.params == self.record.params):
+            [score] = fitness([trial.params])
+            pairs = [(score.value, trial.score)]
+            pairs += [(score.details.get(name, was), was) for name, was in trial.details.items()]
+            if not all(math.isclose(now, was, rel_tol=1e-5, abs_tol=1e-5) for now, was in pairs):
+                raise changed_since(self.record.study, [f"the {CODE}"])
+
+    def _probe_winner(self, descriptor: Descriptor) -> None:
+        """Records what a user's descriptor computes with the parameters that will be applied."""
+        probes, params = self.record.probes, self.record.params
+        if probes and params is not None and all(each.params != params for each in probes):
+            self.update(probes=(*probes, probe(descriptor, params, probes[0].side)))
+
+    def _contributions(self, fitness: Fitness) -> dict[str, float]:
+        """For each kept block that has a weight, the score lost when it alone is dropped."""
+        record = self.record
+        params, score = record.params or {}, record.tuning_score or 0
+        kept = {b.name: b.weight for b in record.blocks if b.weight and params[b.weight]}
+        if not kept or record.settings.objective not in NEIGHBOUR_OBJECTIVES:
+            return {}
+        scores = fitness([params | {weight: 0} for weight in kept.values()])
+        return {name: score - left.value for name, left in zip(kept, scores, strict=True)}
