@@ -86,9 +86,9 @@ def test_steps_and_repeats_check_each_image_once(file, tmp_path, monkeypatch, na
         file.write_text(OWN.replace("images\\textures", dataset), "utf-8")
     checked, inspect = Counter(), checking._inspect
 
-    def counting(source, by_pixels):
+    def counting(source, *options):
         checked[source.name] += 1
-        return inspect(source, by_pixels)
+        return inspect(source, *options)
 
     monkeypatch.setattr(checking, "_inspect", counting)
     options = {"data": data, "jobs": 1}

@@ -5,7 +5,7 @@ Accuracies are percentages. A stored field is never renamed or removed, and a ne
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -334,6 +334,11 @@ class Predictions(Struct, frozen=True, kw_only=True):
 
     def __getitem__(self, index: int) -> str:
         return self.predictions[index].label
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> "np.ndarray":
+        import numpy as np
+
+        return np.array([prediction.label for prediction in self.predictions], dtype)
 
 
 class Spread(Struct, frozen=True):

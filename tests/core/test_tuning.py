@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -56,7 +57,10 @@ def test_trials_do_not_depend_on_jobs_and_optuna_reads_them(folder, tmp_path, op
     assert one == two
     assert len({tuple(trial.params.values()) for trial in one}) == len(one) > 20
     study = optuna.load_study(study_name="a", storage=f"sqlite:///{tmp_path}/2.db")
-    assert [(t.params, t.value) for t in study.trials] == [(t.params, t.score) for t in one]
+    assert [t.params for t in study.trials] == [t.params for t in one]
+    for stored, trial in zip(study.trials, one, strict=True):
+        assert stored.value in (trial.score, math.nextafter(trial.score, 0))  # if it lost a tie
+    assert study.best_value == max(trial.score for trial in one)
     assert study.direction == optuna.study.StudyDirection.MAXIMIZE
 
 

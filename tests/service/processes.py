@@ -17,8 +17,8 @@ import itertools, sys
 from tuner.cli.main import main
 from tuner.study.store import Writer
 
-def save(writer, record, trials=(), save=Writer.save, batches=itertools.count(1)):
-    save(writer, record, trials)
+def save(writer, record, trials=(), save=Writer.save, batches=itertools.count(1), **more):
+    save(writer, record, trials, **more)
     if trials and next(batches) == 3:
         sys.stdin.read()
 

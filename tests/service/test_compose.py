@@ -16,7 +16,7 @@ import pytest
 
 from tests.postgres import reserved_port, server_programs
 from tests.service.processes import PATIENCE, finish, records, running, trials, wait_for
-from tuner.datasets.named import data_folder
+from tuner.datasets.named.registry import data_folder
 
 yaml = pytest.importorskip("yaml", reason="PyYAML, which comes with the dask extra, is missing")
 

@@ -13,7 +13,7 @@ import tuner
 from tests.store.examples import example_record, example_trials, execute, optuna_url
 from tuner.errors import StoreError
 from tuner.records import Trial
-from tuner.study.loop import Ledger
+from tuner.study.loop import TrialLog
 from tuner.study.store import open_store, ties
 
 
@@ -28,7 +28,7 @@ def scored(scores, generation=0):
 
 
 def test_after_every_batch_of_a_study_that_is_stopped_and_resumed(storage):
-    draw, ledger, saved = random.Random(0), Ledger(example_record()), []
+    draw, log, saved = random.Random(0), TrialLog(example_record()), []
     winners = []
     with open_store(storage, write=True) as store:
         for generations in (range(5), range(5, 12)):
@@ -37,8 +37,8 @@ def test_after_every_batch_of_a_study_that_is_stopped_and_resumed(storage):
                     top = 100 / 3 + generation // 4
                     batch = scored(draw.choices([top, top, 10.0], k=4), generation)
                     for trial in batch:
-                        ledger.add(trial)
-                    record = ledger.record(None)
+                        log.add(trial)
+                    record = log.record(None)
                     writer.save(record, batch)
                     saved += batch
                     assert optunas_best(storage) == (record.params, record.tuning_score)
