@@ -25,8 +25,11 @@ _SOURCES = hashlib.sha256(
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class _Places(CompileResultCacheImpl):
-    """For a user with no home, numba would make a folder called ~ in the working folder."""
+class _CacheLocations(CompileResultCacheImpl):
+    """numba's choice of cache folders, without the user's own if the user has no home folder.
+
+    In that case numba would make a folder called ~ in the working folder.
+    """
 
     _locator_classes = [  # noqa: RUF012
         locator
@@ -36,7 +39,7 @@ class _Places(CompileResultCacheImpl):
 
 
 class _NumbasCache(FunctionCache):
-    _impl_class = _Places
+    _impl_class = _CacheLocations
 
 
 class KernelCache(NullCache):
@@ -47,12 +50,12 @@ class KernelCache(NullCache):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        numbas = _NumbasCache(function)
-        self._key, self._impl = numbas._index_key, numbas._impl
-        self._folder = Path(numbas.cache_path)
+        builtin = _NumbasCache(function)
+        self._key, self._impl = builtin._index_key, builtin._impl
+        self._folder = Path(builtin.cache_path)
         # This is part of the checksum, so an outdated file is replaced just as a damaged one is.
-        made_from = (numba.__version__, _SOURCES, self._impl.locator.get_source_stamp())
-        self._made_from = repr(made_from).encode()
+        provenance = (numba.__version__, _SOURCES, self._impl.locator.get_source_stamp())
+        self._provenance = repr(provenance).encode()
 
     @property
     def cache_path(self) -> str:
@@ -71,7 +74,7 @@ class KernelCache(NullCache):
         return self._folder / f"{self._impl.filename_base}.{digest}.nbc"
 
     def _checksum(self, pickled: bytes) -> bytes:
-        return hashlib.sha256(self._made_from + pickled).digest()
+        return hashlib.sha256(self._provenance + pickled).digest()
 
     def _load(self, sig: Any, target_context: Any) -> Any:
         key = self._key(sig, target_context.codegen())
@@ -83,7 +86,8 @@ class KernelCache(NullCache):
         saved_key, code = pickle.loads(pickled)
         if saved_key != key:
             return None
-        # numba would first import every lowering that it has, which only compiling needs.
+        # numba's own loader would first import all its code generators, which is slow and is needed
+        # only for compiling. This starts just the runtime.
         rtsys.initialize(target_context)
         return self._impl.rebuild(target_context, code)
 

@@ -5,9 +5,10 @@ import numpy as np
 from tuner.kernels.compiling import kernel
 from tuner.kernels.simd import at
 
-# What R, G and B are divided by: a constant, their sum at the pixel, or each one's own mean.
+# The colour spaces. They differ in what R, G and B are divided by: a constant, their sum at the
+# pixel, or each channel's mean over the image.
 RGB, CHROMATICITY, GREY_WORLD = range(3)
-_BRIGHTEST = 2.5  # times the mean: where the last bin ends
+_BRIGHTEST = 2.5  # in GREY_WORLD, the last bin ends at this multiple of the channel's mean
 
 
 @kernel

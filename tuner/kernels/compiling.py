@@ -1,4 +1,8 @@
-"""How kernels are compiled."""
+"""The decorators that compile kernels with numba, and allocation inside compiled code.
+
+A `kernel` is called from Python. A `helper` or an `inlined` function is called only from other
+compiled code.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +21,7 @@ intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """An entry point: serial, without the GIL, and cached wherever a folder is writable."""
+    """Compiles an entry point: serial, without the GIL, and cached if a folder is writable."""
     compiled = _njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     # No folder may be writable, or the internals of numba that the cache uses may have changed.
     with suppress(Exception):
@@ -27,20 +31,21 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def _internal(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def _internal_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     # These allocate nothing, so their arrays need no reference counts.
     return _njit(
         _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
     )
 
 
-helper = _internal(forceinline=False)  # or it would inherit that from an inlined caller
-inlined = _internal(forceinline=True)
+# Explicit, or an inlined caller would pass its own setting on.
+helper = _internal_jit(forceinline=False)
+inlined = _internal_jit(forceinline=True)
 
 
 @intrinsic
 def scratch(_: Any, size: Any, dtype: Any) -> Any:
-    """Uninitialised space that starts on a cache line."""
+    """An uninitialised array of `size` elements that starts on a cache line."""
     # np.empty would take a tenth of a second to compile for each type.
     result = types.Array(dtype.dtype, 1, "C")
 
@@ -66,14 +71,18 @@ def zeros(size: int, dtype: Any) -> Any:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """A view for a kernel, which numba would otherwise compile for both kinds of array."""
+    """A read-only view to pass to a kernel.
+
+    numba compiles a function once for writable arrays and again for read-only ones. Always passing
+    the second kind saves a compilation.
+    """
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-class _Announcer(event.Listener):
-    """Reports a compilation as a stage of its own. numba compiles one kernel at a time."""
+class _CompilationReporter(event.Listener):
+    """Shows a compilation as a progress stage. numba compiles one kernel at a time."""
 
     depth = 0  # a kernel's helpers are compiled inside it
 
@@ -92,4 +101,4 @@ class _Announcer(event.Listener):
             progress("Compiling kernels (once)", done, 1)
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompilationReporter())

@@ -1,11 +1,14 @@
-"""Second moments of local measurements, for the covariance blocks."""
+"""Second moments of per-pixel measurements, from which region covariances are computed.
+
+A measurement is a value or a derivative of one colour plane, at one scale of blurring.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined, kernel, scratch, zeros
-from tuner.kernels.simd import LANES, at, convert, fma, load, magnitude, root, splat, store
+from tuner.kernels.simd import LANES, absolute, at, convert, fma, load, splat, sqrt, store
 
 # What is measured at a pixel. The ACROSS and ALONG curvatures are relative to the gradient.
 VALUE, X, Y, XX, YY, XY, LAPLACIAN, GRADIENT, SADDLE, ACROSS, ALONG = range(11)
@@ -16,7 +19,7 @@ _CHUNK = 8 * LANES  # pixels whose measurements stay in the first-level cache
 def _fill_channels(
     image: np.ndarray, shrink: int, border: int, height: int, width: int, out: np.ndarray
 ) -> None:
-    """R, G and B as means of shrink x shrink pixels, each in a frame that repeats its edge."""
+    """R, G and B as means of shrink x shrink pixels, each padded by repeating its edge."""
     pitch, size, length = width + 2 * border, len(out) // 3, 3 * image.shape[1]
     for y in range(height + 2 * border):
         top = min(max(y - border, 0), height - 1) * shrink
@@ -33,34 +36,36 @@ def _fill_channels(
 
 
 @inlined
-def _total(vector: Any, spare: np.ndarray) -> float:
-    store(spare, 0, convert(vector, np.float64))
+def _sum_lanes(vector: Any, buffer: np.ndarray) -> float:
+    store(buffer, 0, convert(vector, np.float64))
     total = 0.0
     for lane in range(LANES):
-        total += at(spare, lane)
+        total += at(buffer, lane)
     return total
 
 
 @inlined
-def _mean(planes: np.ndarray, first: int, mask: np.ndarray, count: int, spare: np.ndarray) -> float:
+def _mean(
+    planes: np.ndarray, first: int, mask: np.ndarray, count: int, buffer: np.ndarray
+) -> float:
     sums = convert(splat(0), np.float64)
     for pixel in range(0, len(mask), LANES):
         sums += convert(load(planes, first + pixel) * load(mask, pixel), np.float64)
-    return _total(sums, spare) / count
+    return _sum_lanes(sums, buffer) / count
 
 
 @helper
 def _mix_planes(
-    planes: np.ndarray, mask: np.ndarray, count: int, relative: bool, spare: np.ndarray
+    planes: np.ndarray, mask: np.ndarray, count: int, relative: bool, buffer: np.ndarray
 ) -> None:
     """Turns R, G and B into luminance, red - green and yellow - blue, each of mean zero."""
     size = len(mask)
     for first in range(0, 3 * size, size):
-        gain = 1 / (_mean(planes, first, mask, count, spare) + 2) if relative else 4 / 128
+        gain = 1 / (_mean(planes, first, mask, count, buffer) + 2) if relative else 4 / 128
         for pixel in range(first, first + size, LANES):
-            value = magnitude(load(planes, pixel)) * gain
-            store(planes, pixel, value if relative else root(value))
-        mean = _mean(planes, first, mask, count, spare)
+            value = absolute(load(planes, pixel)) * gain
+            store(planes, pixel, value if relative else sqrt(value))
+        mean = _mean(planes, first, mask, count, buffer)
         for pixel in range(first, first + size, LANES):
             store(planes, pixel, load(planes, pixel) - mean)
     for pixel in range(0, size, LANES):
@@ -78,7 +83,7 @@ def _binomial(planes: np.ndarray, pixel: int, step: int) -> Any:
 
 @helper
 def _blur(planes: np.ndarray, first: int, size: int, step: int, down: int) -> None:
-    """Writes the plane at `first`, blurred, three planes further on."""
+    """Blurs the plane at `first` by a 3 x 3 binomial filter, into the plane three further on."""
     for pixel in range(first + down + step, first + size - down - step - LANES + 1, LANES):
         sides = _binomial(planes, pixel - down, step) + _binomial(planes, pixel + down, step)
         store(planes, pixel + 3 * size, fma(_binomial(planes, pixel, step), 2, sides) * (1 / 16))
@@ -99,21 +104,21 @@ def _measure(kind: int, planes: np.ndarray, pixel: int, step: int, down: int) ->
         return xx + yy
     slope = fma(x, x, y * y)
     if kind == GRADIENT:
-        return root(slope)
+        return sqrt(slope)
     falling = load(planes, pixel - down - step) + load(planes, pixel + down + step)
     rising = load(planes, pixel - down + step) + load(planes, pixel + down - step)
     xy = (falling - rising) * 0.5  # twice the mixed derivative
     if kind == XY:
         return xy
     if kind == SADDLE:
-        return root(fma(xx - yy, xx - yy, xy * xy))
+        return sqrt(fma(xx - yy, xx - yy, xy * xy))
     across = fma(xx * x, x, fma(yy * y, y, xy * x * y)) / (slope + 1e-6)
     return across if kind == ACROSS else xx + yy - across
 
 
 @helper
 def _add_products(rows: np.ndarray, count: int, sums: np.ndarray) -> None:
-    """Adds the products of each row with those up to it, lane by lane."""
+    """Adds to `sums`, lane by lane, the products of each row with itself and each earlier row."""
     entry = 0
     for i in range(0, count * _CHUNK, _CHUNK):
         for j in range(0, i + 1, _CHUNK):
@@ -138,14 +143,14 @@ def measurement_moments(
     pitch = width + 2 * border
     size = ((height + 2 * border) * pitch // LANES + 2) * LANES + _CHUNK
     planes, mask = zeros(3 * scales * size, np.float32), zeros(size, np.float32)
-    rows, spare = scratch(count * _CHUNK, np.float32), scratch(LANES, np.float64)
+    rows, buffer = scratch(count * _CHUNK, np.float32), scratch(LANES, np.float64)
     sums = zeros(count * (count + 1) // 2 * LANES, np.float32)
     margin = border * pitch + border
     for y in range(height):
         for x in range(width):
             mask[np.uintp(margin + y * pitch + x)] = 1
     _fill_channels(image, shrink, border, height, width, planes[: 3 * size])
-    _mix_planes(planes, mask, height * width, relative, spare)
+    _mix_planes(planes, mask, height * width, relative, buffer)
     for plane in range(3 * (scales - 1)):
         _blur(planes, plane * size, size, 1 << plane // 3, pitch << plane // 3)
 
@@ -158,12 +163,12 @@ def measurement_moments(
             first = (3 * scale + table[row - 1, 0]) * size + start
             for pixel in range(0, _CHUNK, LANES):
                 value = _measure(kind, planes, first + pixel, 1 << scale, pitch << scale)
-                value = root(magnitude(value)) if rooted else value
+                value = sqrt(absolute(value)) if rooted else value
                 store(rows, row * _CHUNK + pixel, value * load(rows, pixel))
         _add_products(rows, count, sums)
         if chunk % 64 == 63 or start + _CHUNK >= end:  # before float32 sums lose precision
             for i in range(count):
                 for j in range(i + 1):
                     entry = (i * (i + 1) // 2 + j) * LANES
-                    out[i, j] += _total(load(sums, entry), spare)
+                    out[i, j] += _sum_lanes(load(sums, entry), buffer)
                     store(sums, entry, 0)

@@ -1,28 +1,31 @@
-"""L1 distances (eq. 10) from sparse rows to sparse rows.
+"""L1 distances (eq. 10 of the ECLMP paper) between two sets of sparse rows: queries and a gallery.
 
     sum |a - b| = 2 sum max(a - b, 0) + sum b - sum a
 
-and where `a` is zero, max(a - b, 0) is too. So only a query's occupied bins are visited, each
-against a line of a dense panel, which holds that bin for many gallery rows. The panel takes the
-bins a band at a time, so that it stays in the second-level cache.
+Where the query `a` is zero, max(a - b, 0) is too, so only its non-empty bins are visited. For that,
+LINE gallery rows at a time are copied into a dense buffer, the panel, in which each line holds one
+bin of all those rows. The panel holds one band of consecutive bins at a time, so that it stays in
+the second-level cache.
 """
 
 import numpy as np
 
 from tuner.kernels.compiling import helper, kernel, scratch, zeros
-from tuner.kernels.simd import LANES, at, convert, excess, fma, load, store
+from tuner.kernels.simd import LANES, at, convert, fma, load, saturating_sub, store
 
 LINE = 4 * LANES
 _PANEL_BYTES = 2**18
-_FLOAT_TERMS = 64  # in a partial sum; a long run of equal counts rounds the same way each time
+# The most terms in one float32 partial sum. In a longer one the error would build up, because a run
+# of equal counts rounds the same way each time.
+_FLOAT_TERMS = 64
 # starts, stops, scales, bins, values: row i is values[starts[i]:stops[i]] * scales[i]; bins ascend
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @helper
-def _add_up(rows: Rows, real: np.ndarray, sums: np.ndarray) -> None:
+def _row_sums(rows: Rows, dtype_like: np.ndarray, sums: np.ndarray) -> None:
     starts, stops, scales, _, values = rows
-    for row in range(len(starts) if real.itemsize > 2 else 0):
+    for row in range(len(starts) if dtype_like.itemsize > 2 else 0):
         scale, total = np.float32(scales[row]), 0.0
         for entry in range(starts[row], stops[row]):
             total += at(values, entry) * scale
@@ -31,9 +34,10 @@ def _add_up(rows: Rows, real: np.ndarray, sums: np.ndarray) -> None:
 
 @helper
 def _open_band(slots: np.ndarray, start: int, panel: np.ndarray) -> int:
-    """Gives the occupied bins from `start` on an empty line each, and returns where they end.
+    """Gives each non-empty bin from `start` on a zeroed line, until the panel is full.
 
-    Line 0 stands for the bins that are not occupied.
+    Returns the bin at which the band stops. `slots` comes with 1 for a non-empty bin and 0 for an
+    empty one, and is left with the offset of each bin's line. Empty bins share line 0.
     """
     used, stop = 0, start
     while stop < len(slots) and used + LINE < len(panel):
@@ -49,6 +53,7 @@ def _open_band(slots: np.ndarray, start: int, panel: np.ndarray) -> int:
 def _fill_band(
     gallery: Rows, first: int, cursors: np.ndarray, stop: int, slots: np.ndarray, panel: np.ndarray
 ) -> None:
+    """Copies the bins before `stop` of the gallery rows from `first` on into the panel."""
     _, stops, scales, bins, values = gallery
     real = panel.dtype.type
     for column in range(len(cursors)):
@@ -76,10 +81,10 @@ def _add_excesses(
                 value, line = real(at(values, entry)), at(slots, at(bins, entry))
                 if panel.itemsize > 2:
                     value = real(value * scale)
-                a += excess(value, load(panel, line))
-                b += excess(value, load(panel, line + LANES))
-                c += excess(value, load(panel, line + 2 * LANES))
-                d += excess(value, load(panel, line + 3 * LANES))
+                a += saturating_sub(value, load(panel, line))
+                b += saturating_sub(value, load(panel, line + LANES))
+                c += saturating_sub(value, load(panel, line + 2 * LANES))
+                d += saturating_sub(value, load(panel, line + 3 * LANES))
                 entry += 1
             for part, vector in enumerate((a, b, c, d)):
                 place = row * LINE + part * LANES
@@ -89,19 +94,24 @@ def _add_excesses(
 
 @kernel
 def add_distances(
-    queries: Rows, gallery: Rows, width: int, real: np.ndarray, weight: float,
+    queries: Rows, gallery: Rows, width: int, dtype_like: np.ndarray, weight: float,
     triangle: bool, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Adds `weight` times each distance to `out`: row after row, or their parts below the diagonal.
+    """Adds `weight` times each distance to the flattened (queries, gallery) matrix `out`.
 
-    `real` gives the working type. uint16 is exact and is for counts that have equal sums, with
-    scales of one; float32 is for everything else.
+    With `triangle`, `out` holds only the entries below the diagonal, row after row.
+
+    The type of the array `dtype_like` is the one to compute in. uint16 is exact, and is for counts
+    that have equal sums, with scales of one; float32 is for everything else.
     """
     height, length = len(queries[0]), len(gallery[0])
     query_sums, gallery_sums = zeros(height, np.float64), zeros(length + LINE, np.float64)
-    _add_up(queries, real, query_sums)
-    _add_up(gallery, real, gallery_sums)
-    slots, panel = scratch(width, np.uint32), scratch(_PANEL_BYTES // real.itemsize, real.dtype)
+    _row_sums(queries, dtype_like, query_sums)
+    _row_sums(gallery, dtype_like, gallery_sums)
+    slots, panel = (
+        scratch(width, np.uint32),
+        scratch(_PANEL_BYTES // dtype_like.itemsize, dtype_like.dtype),
+    )
     row_cursors, column_cursors = scratch(height, np.intp), scratch(LINE, np.intp)
     excesses, line = zeros(height * LINE, np.float64), scratch(LINE, np.float32)
     for first in range(0, length, LINE):

@@ -1,4 +1,8 @@
-"""The operators for a few pixels, in float64. They settle what float32 leaves in doubt."""
+"""The local pattern operators in float64, for one short vector of pixels at a time.
+
+This is the slow path, for pixels whose code is uncertain in float32. Equation numbers refer to the
+ECLMP paper.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,14 +11,14 @@ import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.simd import (
-    FEW,
+    SHORT_LANES,
+    absolute,
     convert,
     floor,
     fma,
-    greater,
-    lesser,
-    load_few,
-    magnitude,
+    load_short,
+    maximum,
+    minimum,
     power_of_two,
     store,
     where,
@@ -24,11 +28,13 @@ from tuner.kernels.tiles import PITCH, Tile
 ECLMP, LMP, LBP = 0, 1, 2  # the operators
 ZERO = 1e-9  # a smaller difference is interpolation noise, which a small beta would magnify
 TIE = 1e-12  # a mean this close below a rounding boundary counts as on it
-_EXPONENT = 1.5 * 2**52 + 1023  # adding it leaves a whole number, as an exponent, in the last bits
+# Adding this rounds a float64 to a whole number n, and leaves the biased exponent of 2^n in the low
+# bits.
+_EXPONENT = 1.5 * 2**52 + 1023
 
 
 class Pattern(NamedTuple):
-    """An operator on a tile's first plane."""
+    """Which operator to apply to a tile's planes, and where it samples them."""
 
     operator: int
     points: np.ndarray  # (x, y) offsets: the outer ring, then ECLMP's inner one
@@ -41,15 +47,18 @@ class Pattern(NamedTuple):
 
 @inlined
 def _value(pattern: Pattern, tile: Tile, index: int) -> Any:
-    """A plane over its divisor, by a corrected product: it rounds as a division would."""
-    held, inverse = convert(load_few(tile.planes, index), np.float64), 1 / pattern.divisor
+    """Plane values divided by the divisor.
+
+    It multiplies by the inverse and then corrects the product, which rounds as a division would.
+    """
+    held, inverse = convert(load_short(tile.planes, index), np.float64), 1 / pattern.divisor
     guess = held * inverse
     return fma(fma(guess, -pattern.divisor, held), inverse, guess)
 
 
 @inlined
 def _interpolate(pattern: Pattern, tile: Tile, cell: int, fx: float, fy: float) -> Any:
-    """Bilinear, as steps so that flat areas stay flat."""
+    """Bilinear interpolation, written with differences so that a flat area stays exactly flat."""
     upper, lower = _value(pattern, tile, cell), _value(pattern, tile, cell + tile.width)
     upper += fx * (_value(pattern, tile, cell + 1) - upper)
     lower += fx * (_value(pattern, tile, cell + tile.width + 1) - lower)
@@ -69,26 +78,30 @@ def _sample(pattern: Pattern, tile: Tile, pixel: int, dx: float, dy: float) -> A
 
 @helper
 def exact_differences(pattern: Pattern, tile: Tile, pixel: int, out: np.ndarray) -> None:
-    """Rows of outer ring minus centre; for ECLMP, eq. 5 (P rows), then eqs. 2 and 3 (P + 1)."""
+    """Writes the differences that the operator codes to `out`, one short vector to a row.
+
+    For LBP and LMP there are P rows, of ring minus centre. For ECLMP there are the P rows of eq. 5,
+    and then the P + 1 rows of eqs. 2 and 3.
+    """
     size, points, joint = pattern.ring_size, pattern.points, pattern.operator == ECLMP
     centre = _sample(pattern, tile, pixel + pattern.opposed * PITCH, 0.0, 0.0)
     total = centre - centre
-    store(out, 2 * size * FEW, total)
+    store(out, 2 * size * SHORT_LANES, total)
     for p in range(size):
         outer = _sample(pattern, tile, pixel, points[p, 0], points[p, 1])
-        store(out, (joint * size + p) * FEW, outer - centre)
+        store(out, (joint * size + p) * SHORT_LANES, outer - centre)
         total += outer - centre
         if joint:
             inner = _sample(pattern, tile, pixel, points[size + p, 0], points[size + p, 1])
-            store(out, p * FEW, outer - inner)
+            store(out, p * SHORT_LANES, outer - inner)
     for row in range(size, 2 * size + 1 if joint else 0):
-        store(out, row * FEW, load_few(out, row * FEW) - total / (size + 1))
+        store(out, row * SHORT_LANES, load_short(out, row * SHORT_LANES) - total / (size + 1))
 
 
 @inlined
 def _sigmoid(x: Any) -> Any:
     """With exp(-x) as 2^n exp(f), and exp(f) as its Pade approximant of order 5, good to 1e-15."""
-    x = lesser(greater(x, -40), 40)
+    x = minimum(maximum(x, -40), 40)
     n = fma(x, -1 / math.log(2), _EXPONENT)
     f = fma(_EXPONENT - n, math.log(2), 0 - x)
     square = f * f
@@ -100,13 +113,14 @@ def _sigmoid(x: Any) -> Any:
 @helper
 def exact_mean(differences: np.ndarray, beta: float) -> Any:
     """The mean of the rows' sigmoids, in eqs. 4 and 6."""
-    total, rate = load_few(differences, 0) * 0, min(1 / beta, 1e300)
-    for row in range(0, len(differences), FEW):
-        difference = load_few(differences, row)
-        total += _sigmoid(where(magnitude(difference) < ZERO, 0, difference) * rate)
-    return total / (len(differences) // FEW)
+    total, rate = load_short(differences, 0) * 0, min(1 / beta, 1e300)
+    for row in range(0, len(differences), SHORT_LANES):
+        difference = load_short(differences, row)
+        total += _sigmoid(where(absolute(difference) < ZERO, 0, difference) * rate)
+    return total / (len(differences) // SHORT_LANES)
 
 
 @inlined
 def exact_code(mean: Any, q: int) -> Any:
+    """The mean, which lies in [0, 1], rounded to one of `q` levels. Halves round up."""
     return floor((mean + TIE) * (q - 1) + 0.5)

@@ -1,10 +1,16 @@
-"""Histograms of local pattern codes: the one pass over the image that every operator shares."""
+"""Histograms of local pattern codes: the one pass over the image that ECLMP, LMP and LBP share.
+
+The image is cut into tiles (`tiles`). For each vector of pixels, the differences round the ring are
+sampled once (`sampler`). The mean of their sigmoids is bounded for every beta (`sigmoid`, `sweep`),
+rounded to a code for every Q (`rounding`), and counted (`counting`). LBP has no sigmoids, and takes
+its codes from `binary`.
+"""
 
 import numpy as np
 
 from tuner.kernels.binary import binary_codes
 from tuner.kernels.compiling import inlined, kernel, scratch
-from tuner.kernels.counting import RUN, Counter, count_run, drain
+from tuner.kernels.counting import RUN, Counter, count_run, emit_histograms
 from tuner.kernels.exact import ECLMP, LBP, Pattern
 from tuner.kernels.rounding import Coder, round_means
 from tuner.kernels.sampler import (
@@ -14,10 +20,10 @@ from tuner.kernels.sampler import (
     fill_layers,
     set_stencil,
 )
-from tuner.kernels.sigmoid import tally_ring
+from tuner.kernels.sigmoid import sum_ring
 from tuner.kernels.simd import (
-    FEW,
     LANES,
+    SHORT_LANES,
     align_stack,
     bit_count,
     first_lanes,
@@ -35,7 +41,8 @@ def _count_tile(
     width, differences, size = tile.width, sampler.differences, pattern.ring_size
     margin, rate = border * width + border, sweep.rates[0]
     end = height * width - margin
-    filled = place = numbered = np.intp(0)  # a literal would have each callee compiled twice
+    # Np.intp, because numba would compile each callee again for a literal 0.
+    filled = place = counted = np.intp(0)
     for pixel in range(margin, end, LANES):
         while filled < pixel + margin + LANES:  # just ahead, while the layers are in the cache
             fill_layers(pattern, tile, sampler.layers, filled)
@@ -47,36 +54,39 @@ def _count_tile(
         if pattern.operator == LBP:
             binary_codes(pattern, tile, sampler, coder, pixel, place, valid)
         else:
-            contrast, mean, radial, around = tally_ring(pattern, tile, sampler, pixel, rate)
+            contrast, mean, radial, around = sum_ring(pattern, tile, sampler, pixel, rate)
             for part in range(1 + (pattern.operator == ECLMP)):
-                rows, tally = differences[part * size * LANES :], around if part else radial
-                bound_means(pattern, sweep, rows, size + part, mean * part, contrast, tally, valid)
+                rows, sums = differences[part * size * LANES :], around if part else radial
+                bound_means(pattern, sweep, rows, size + part, mean * part, contrast, sums, valid)
             round_means(pattern, tile, coder, sweep.bounds, pixel, place, valid)
-        place, numbered = place + LANES, numbered + bit_count(valid)
+        place, counted = place + LANES, counted + bit_count(valid)
         if place == RUN or pixel + LANES >= end:
-            count_run(counter, coder.codes, place, place - numbered)
-            place = numbered = np.intp(0)
+            count_run(counter, coder.codes, place, place - counted)
+            place = counted = np.intp(0)
 
 
 @kernel
 def pattern_histograms(
-    image: np.ndarray, real: np.ndarray, regions: np.ndarray,
+    image: np.ndarray, dtype_like: np.ndarray, regions: np.ndarray,
     mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
     betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, offsets: np.ndarray,
     earlier: np.ndarray, counts: np.ndarray, bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
-    """One sparse histogram per region (top, left, height, width) and per key: a beta and a Q.
+    """One sparse histogram for each region (top, left, height, width) and each key.
 
-    `real` gives the type of the planes. `betas` descend. `counts` is zeroed space, left zeroed,
-    with the histograms at `offsets`, which are multiples of LANES. Histogram i goes to
-    `bins[ends[i]:ends[i + 1]]`, and its counts likewise to `values`, which starts at `ends[0]`.
+    A key is a beta with a Q: key k has `betas[beta_of[k]]` and `levels[k]`. `betas` descend. The
+    planes have the type of the array `dtype_like`.
+
+    `counts` is zeroed working space, and is left zeroed. The keys' histograms lie in it at
+    `offsets`, which are multiples of LANES. Histogram i goes to `bins[ends[i]:ends[i + 1]]`, and
+    its counts likewise to `values`, which starts at `ends[0]`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
     pattern = Pattern(
-        operator, points, size, divisor, real.itemsize == 4, len(mix) == 3, len(mix) == 2
+        operator, points, size, divisor, dtype_like.itemsize == 4, len(mix) == 3, len(mix) == 2
     )
     rows, keys = 2 * size + 1, len(levels)
-    planes = scratch(len(mix) * PITCH, real.dtype)
+    planes = scratch(len(mix) * PITCH, dtype_like.dtype)
     sampler = Sampler(
         scratch(LAYERS * PITCH, np.float32),
         scratch(len(points) * TAPS, np.float32),
@@ -90,11 +100,13 @@ def pattern_histograms(
         scratch(rows, np.float32),
         scratch(2 * len(betas) * BOUNDS, np.float32),
     )
-    codes, doubts = scratch(keys * RUN, np.uint16), scratch(keys, np.intp)
+    codes, uncertain = scratch(keys * RUN, np.uint16), scratch(keys, np.intp)
     last_bins = scratch(keys, np.uint16)
     for key in range(keys):
         last_bins[key] = offsets[key + 1] - offsets[key] - 1
-    coder = Coder(betas, beta_of, levels, last_bins, codes, doubts, scratch(rows * FEW, np.float64))
+    coder = Coder(
+        betas, beta_of, levels, last_bins, codes, uncertain, scratch(rows * SHORT_LANES, np.float64)
+    )
     for index in range(len(betas)):
         sweep.rates[index] = min(max(1 / (betas[index] * divisor), 1e-25), 1e20)
 
@@ -114,4 +126,6 @@ def pattern_histograms(
                 fill_tile(tile, image, mix, y, x, height)
                 set_stencil(points, width, sampler)
                 _count_tile(pattern, tile, sampler, sweep, coder, height, border, counter)
-        drain(counter, bins, values[ends[region * keys] - ends[0] :], ends[region * keys :])
+        emit_histograms(
+            counter, bins, values[ends[region * keys] - ends[0] :], ends[region * keys :]
+        )

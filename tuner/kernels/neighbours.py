@@ -1,21 +1,39 @@
-"""Leave-one-out nearest neighbours, from weighted sums of cached distance triangles."""
+"""Leave-one-out nearest neighbours, under weighted sums of cached distance matrices.
+
+Each matrix is stored as a triangle: its entries below the diagonal, row after row.
+"""
 
 import numpy as np
 
 from tuner.kernels.compiling import kernel, scratch
-from tuner.kernels.simd import LANES, at, fma, greater, least, lesser, load, splat, store, where
+from tuner.kernels.simd import (
+    LANES,
+    at,
+    fma,
+    load,
+    maximum,
+    minimum,
+    reduce_min,
+    splat,
+    store,
+    where,
+)
 
 
 @kernel
 def nearest_distances(
     pool: np.ndarray, starts: np.ndarray, weights: np.ndarray, tags: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each point and image, the distances to the nearest of its class and of another.
+    """For each point and image, the distances to the nearest image of its class and of another.
 
-    Point p sums the triangles at `starts[p]` in `pool`, times `weights[p]`. `tags` is float32
-    (5, images + LANES): index, class, condition, group and gallery. Only images that differ in both
-    condition and group may match. `out` is (points, 2, galleries, images): the nearest in each
-    gallery, and inf where there is no match.
+    A point is one set of parameters. Its distances are the sum of the triangles at `starts[p]` in
+    `pool`, times `weights[p]`.
+
+    `tags` is float32 (5, images + LANES): each image's index, class, condition, group and gallery.
+    Only images that differ in both condition and group may match. A gallery is a subset of the
+    images in which the nearest is found separately.
+
+    `out` is (points, 2, galleries, images), with inf where there is no match.
     """
     pitch, galleries = tags.shape[1], out.shape[2]
     images, size = pitch - LANES, galleries * pitch
@@ -33,7 +51,7 @@ def nearest_distances(
                 for term in range(point * starts.shape[1], (point + 1) * starts.shape[1]):
                     entry = at(starts, term) + row * (row - 1) // 2 + column
                     distance = fma(load(pool, entry), at(weights, term), distance)
-                distance = where(load(tags, column) < row, greater(distance, 0), np.inf)
+                distance = where(load(tags, column) < row, maximum(distance, 0), np.inf)
                 for kind in (2 * pitch, 3 * pitch):
                     apart = load(tags, kind + column) != at(tags, kind + row)
                     distance = where(apart, distance, np.inf)
@@ -42,14 +60,14 @@ def nearest_distances(
                     where(differs, np.inf, distance),
                     where(differs, distance, np.inf),
                 )
-                row_same, row_other = lesser(row_same, to_same), lesser(row_other, to_other)
-                store(same, own + column, lesser(load(same, own + column), to_same))
-                store(other, own + column, lesser(load(other, own + column), to_other))
+                row_same, row_other = minimum(row_same, to_same), minimum(row_other, to_other)
+                store(same, own + column, minimum(load(same, own + column), to_same))
+                store(other, own + column, minimum(load(other, own + column), to_other))
                 if galleries > 1:
                     store(line, column, to_same)
                     store(line, pitch + column, to_other)
             if galleries == 1:
-                same[row], other[row] = least(row_same), least(row_other)
+                same[row], other[row] = reduce_min(row_same), reduce_min(row_other)
                 continue
             for column in range(row):
                 slot = np.uintp(int(at(tags, 4 * pitch + column)) * pitch + row)

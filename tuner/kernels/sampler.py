@@ -1,12 +1,14 @@
-"""Differences round a ring, for a vector of neighbouring pixels at once, in float32.
+"""Samples a ring round each of a vector of pixels, and subtracts the centre, in float32.
 
-A bilinear sample is its cell's corner plus a weighted sum of the cell's steps. The squared length
-of an interpolated colour is the interpolated squared length less weighted squared steps:
+A sample falls in a cell of four pixels. Its bilinear value is the cell's top left corner plus a
+weighted sum of the steps, which are the differences between those pixels. The squared length of an
+interpolated colour is the interpolated squared length less weighted squared steps:
 
     |sum w_i c_i|^2 = sum w_i |c_i|^2 - sum over i < j of w_i w_j |c_i - c_j|^2
 
-So a tile is turned once into a few layers, and a sample is a dot product. The centre is subtracted
-from the corner first, so rounding errors scale with the local contrast, not with the brightness.
+So the corners and steps of a tile are computed once, each as a layer of one array, and a sample is
+a dot product. The centre is subtracted from the corner first, so rounding errors scale with the
+local contrast, not with the brightness.
 """
 
 import math
@@ -17,17 +19,17 @@ import numpy as np
 from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.exact import Pattern
 from tuner.kernels.simd import (
+    absolute,
     at,
     convert,
     fma,
-    greater,
     load,
-    magnitude,
+    maximum,
     store,
 )
 from tuner.kernels.tiles import PITCH, Tile
 
-# REST is what float32 cannot hold of CORNER; 8-bit images have none.
+# Where each layer starts. REST is the error of rounding CORNER to float32; 8-bit images have none.
 CORNER, STEP_X, STEP_Y, STEP_XY, ACROSS, DOWN, DIAGONALS, REST = range(0, 8 * PITCH, PITCH)
 LAYERS, TAPS = 8, 7
 SAMPLING_ERROR = 2.4e-7  # of a difference, relative to the local contrast
@@ -36,12 +38,13 @@ SAMPLING_ERROR = 2.4e-7  # of a difference, relative to the local contrast
 class Sampler(NamedTuple):
     layers: np.ndarray  # float32
     weights: np.ndarray  # float32: TAPS per point
-    cells: np.ndarray  # per point, how far its cell lies from the centre, and 0 if on the grid
+    cells: np.ndarray  # two per point: its cell's offset from the centre, and 0 if it is on a pixel
     differences: np.ndarray  # float32: room for a pixel's differences, a vector to a row
 
 
 @helper
 def set_stencil(points: np.ndarray, width: int, sampler: Sampler) -> None:
+    """Computes each ring point's cell and interpolation weights, for a tile of this width."""
     weights = sampler.weights
     for p in range(len(points)):
         left, top = math.floor(points[p, 0]), math.floor(points[p, 1])
@@ -100,13 +103,16 @@ def centre_of(sampler: Sampler, pixel: int) -> Any:
 def sample(
     pattern: Pattern, tile: Tile, sampler: Sampler, p: int, pixel: int, centre: Any, contrast: Any
 ) -> Any:
-    """Point `p` minus the centre, times the divisor; and `contrast`, raised to its largest term."""
+    """Ring point `p` minus the centre, times the divisor; and the updated `contrast`.
+
+    `contrast` is the largest absolute difference so far between a cell's corner and the centre.
+    """
     layers, weights = sampler.layers, sampler.weights
     cell, first = at(sampler.cells, 2 * p) + pixel, p * TAPS
     value = load(layers, cell + CORNER) - centre[0]
     if tile.planes.itemsize == 8:
         value += load(layers, cell + REST) - centre[1]
-    contrast = greater(contrast, magnitude(value))
+    contrast = maximum(contrast, absolute(value))
     if at(sampler.cells, 2 * p + 1):
         fx, fy = at(weights, first), at(weights, first + 1)
         slope = fma(load(layers, cell + STEP_XY), fx, load(layers, cell + STEP_Y))

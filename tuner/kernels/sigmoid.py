@@ -1,8 +1,12 @@
-"""Sums of sigmoids (eqs. 4 and 6) in float32.
+"""Sums of sigmoids (eqs. 4 and 6 of the ECLMP paper) in float32.
 
-Real images put the mean next to a rounding boundary all the time, above all at one half. So the sum
-of n sigmoids is kept as (n + signs) / 2 - remainder, where `signs` is a whole number and the
-remainder, a signed sum of 1 / (1 + exp |x|), keeps its relative precision.
+The mean of the sigmoids is rounded to a code, and real images put it next to a rounding boundary
+all the time, above all at one half. So the sum of n sigmoids is kept as (n + signs) / 2 -
+remainder. `signs`, the sum of the signs of the x, is a whole number and so exact. The remainder, a
+signed sum of 1 / (1 + exp |x|), keeps its relative precision.
+
+Here x is a difference between pixels times the rate, which is 1 / beta, and a size is an absolute
+difference.
 """
 
 import math
@@ -16,17 +20,17 @@ from tuner.kernels.sampler import Sampler, centre_of, sample
 from tuner.kernels.simd import (
     LANES,
     ROUNDER,
+    absolute,
+    bits_to_mask,
+    copysign,
     fma,
-    greater,
-    lanes_of,
-    lesser,
     load,
-    magnitude,
+    maximum,
+    minimum,
     power_of_two,
     splat,
     store,
     where,
-    with_sign,
 )
 from tuner.kernels.tiles import Tile
 
@@ -35,8 +39,11 @@ _EVEN, _ODD = 25.0391064, 8.67783928
 _EXPONENT = ROUNDER + 127
 
 
-class Tally(NamedTuple):
-    """Of some differences. The sums of their remainders are for one beta."""
+class SigmoidSums(NamedTuple):
+    """Sums over some differences, for one beta: of their signs, and of their remainders.
+
+    The remainders are summed with their signs, for the result, and without, to bound its error.
+    """
 
     signs: Any
     signed: Any
@@ -45,7 +52,7 @@ class Tally(NamedTuple):
 
 @inlined
 def scaling(rate: Any) -> Any:
-    """What takes a size to a power of two, and the size from which its remainder is nothing."""
+    """The `scale` for `remainder`, and the size beyond which a remainder is negligible."""
     scale = rate * np.float32(1 / math.log(2))
     return scale, np.float32(64) / scale
 
@@ -61,40 +68,49 @@ def remainder(size: Any, scale: Any) -> Any:
 
 @inlined
 def counted(whole: bool, difference: Any) -> Any:
-    """Leaves out the zeros of whole numbers. Any others may be small differences, rounded."""
-    return magnitude(difference) > (0 if whole else -1)
+    """The mask of the differences to sum: all but the zeros, if the planes are `whole` numbers.
+
+    In other planes a zero may be a small difference that was rounded, so it is kept.
+    """
+    return absolute(difference) > (0 if whole else -1)
 
 
 @inlined
-def _tallied(tally: Tally, difference: Any, counts: Any, scale: Any, cap: Any) -> Tally:
-    sign = where(counts, with_sign(1, difference), 0)
-    part = remainder(lesser(magnitude(difference), cap), scale)
-    unsigned = where(counts, tally.unsigned + part, tally.unsigned)
-    return Tally(tally.signs + sign, fma(part, sign, tally.signed), unsigned)
+def _accumulate(
+    sums: SigmoidSums, difference: Any, counts: Any, scale: Any, cap: Any
+) -> SigmoidSums:
+    sign = where(counts, copysign(1, difference), 0)
+    part = remainder(minimum(absolute(difference), cap), scale)
+    unsigned = where(counts, sums.unsigned + part, sums.unsigned)
+    return SigmoidSums(sums.signs + sign, fma(part, sign, sums.signed), unsigned)
 
 
 @inlined
-def tally_rows(rows: np.ndarray, count: int, mean: Any, whole: bool, rate: Any) -> Tally:
+def sum_rows(rows: np.ndarray, count: int, mean: Any, whole: bool, rate: Any) -> SigmoidSums:
+    """The sums over the first `count` rows of differences, each less `mean`."""
     scale, cap = scaling(rate)
-    tally = Tally(splat(0), splat(0), splat(0))
+    sums = SigmoidSums(splat(0), splat(0), splat(0))
     for row in range(count):
         difference = load(rows, row * LANES) - mean
-        counts = counted(whole, difference) if whole else lanes_of(-1)
-        tally = _tallied(tally, difference, counts, scale, cap)
-    return tally
+        counts = counted(whole, difference) if whole else bits_to_mask(-1)
+        sums = _accumulate(sums, difference, counts, scale, cap)
+    return sums
 
 
 @inlined
-def tally_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate: Any) -> Any:
-    """Stores the rows of `exact_differences` for a vector of pixels, times the divisor.
+def sum_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate: Any) -> Any:
+    """Samples the ring for a vector of pixels, and sums the sigmoids at one rate.
 
-    Returns the local contrast, the mean that is still to be taken from ECLMP's second run of rows,
-    and a tally of each run.
+    It stores the same rows as `exact_differences`, times the divisor, in `sampler.differences`.
+    ECLMP has two sets of rows: the radial differences, then those round the outer ring.
+
+    Returns the local contrast, the mean that is still to be subtracted from the second set, and the
+    sums of each set.
     """
     size, out, joint = pattern.ring_size, sampler.differences, pattern.operator == ECLMP
     centre, (scale, cap) = centre_of(sampler, pixel), scaling(rate)
     total = contrast = difference = splat(0)
-    radial = Tally(total, total, total)
+    radial = SigmoidSums(total, total, total)
     outer, contrast = sample(pattern, tile, sampler, np.intp(0), pixel, centre, contrast)
     for p in range(size):
         difference = outer
@@ -105,14 +121,14 @@ def tally_ring(pattern: Pattern, tile: Tile, sampler: Sampler, pixel: int, rate:
         store(out, p * LANES, difference)
         if p + 1 == size:
             break
-        # The next point's loads are on their way during this one's arithmetic.
+        # The next point is sampled first, so that its loads overlap with this one's arithmetic.
         outer, contrast = sample(pattern, tile, sampler, p + 1, pixel, centre, contrast)
-        radial = _tallied(radial, difference, counted(pattern.whole, difference), scale, cap)
-        contrast = greater(contrast, magnitude(difference))
+        radial = _accumulate(radial, difference, counted(pattern.whole, difference), scale, cap)
+        contrast = maximum(contrast, absolute(difference))
     for row in range(size, 2 * size if joint else 0):
         total += load(out, row * LANES)
     mean = total / (size + 1)
-    radial = _tallied(radial, difference, counted(pattern.whole, difference), scale, cap)
+    radial = _accumulate(radial, difference, counted(pattern.whole, difference), scale, cap)
     store(out, 2 * size * LANES, 0)
-    around = tally_rows(out[size * LANES :], joint * (size + 1), mean, np.bool_(False), rate)
-    return greater(contrast, magnitude(difference)), mean, radial, around
+    around = sum_rows(out[size * LANES :], joint * (size + 1), mean, np.bool_(False), rate)
+    return maximum(contrast, absolute(difference)), mean, radial, around

@@ -1,8 +1,12 @@
-"""A SIMD vector type for numba, so that hot loops are vectorised by construction.
+"""A SIMD vector type for numba, so that hot loops do not depend on automatic vectorisation.
 
-A `Lanes` value is an LLVM vector, which LLVM maps on to AVX-512, AVX2, SSE or NEON registers.
-Arithmetic and comparisons work lane by lane, and a scalar operand stands for itself in every lane.
-Indices count elements from the start of a contiguous array, and are not checked.
+A `SimdVector` value is an LLVM vector, which LLVM maps on to AVX-512, AVX2, SSE or NEON registers.
+Its elements are called lanes. Arithmetic and comparisons work lane by lane, and a scalar operand is
+broadcast to every lane. A comparison gives a mask: a vector of booleans.
+
+The functions here can be called only from compiled code. Callers leave out an intrinsic's first
+parameter, which is numba's typing context. Indices count elements from the start of a contiguous
+array, and are not checked.
 """
 
 import operator
@@ -17,25 +21,26 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from tuner.kernels.compiling import inlined, intrinsic
 
 LANES = 32
-FEW = 8  # lanes in a short vector, for work that most pixels do not need
-ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number, held in its last bits
+SHORT_LANES = 8  # lanes in a short vector, for work that most pixels do not need
+# Adding this to a float32 rounds it to a whole number, which is left in the low mantissa bits.
+ROUNDER = 1.5 * 2**23
 _INT32 = ir.IntType(32)
 
 
-class Lanes(types.Type):
+class SimdVector(types.Type):
     def __init__(self, dtype: Any, count: int = LANES) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
+        super().__init__(f"SimdVector({dtype}, {count})")
 
 
-@register_model(Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
+@register_model(SimdVector)
+class _DataModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: SimdVector) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-SINGLE = Lanes(types.float32)
+_FLOAT32_VECTOR = SimdVector(types.float32)
 
 
 def _constant(like: Any, value: float) -> ir.Constant:
@@ -47,9 +52,9 @@ def _as_integers(builder: Any, vector: Any) -> Any:
     return builder.bitcast(vector, ir.VectorType(ir.IntType(width), vector.type.count))
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: SimdVector) -> Any:
     """`value` as a vector; a scalar is cast and repeated."""
-    if isinstance(given, Lanes):
+    if isinstance(given, SimdVector):
         return value
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
     scalar = context.cast(builder, value, given, lanes.dtype)
@@ -57,65 +62,75 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) ->
     return builder.shuffle_vector(first, empty, _constant(ir.VectorType(_INT32, lanes.count), 0))
 
 
-def _common(*operands: Any) -> Lanes | None:
-    """The one vector type among the operands, masks apart."""
-    vectors = {a for a in operands if isinstance(a, Lanes) and a.dtype != types.boolean}
+def _common_type(*operands: Any) -> SimdVector | None:
+    """The vector type that the operands share, ignoring masks; None if there is not exactly one."""
+    vectors = {a for a in operands if isinstance(a, SimdVector) and a.dtype != types.boolean}
     return vectors.pop() if len(vectors) == 1 else None
 
 
 def _lowering(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps `build(builder, *vectors)` as a numba lowering that first broadcasts any scalars."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = _common(*signature.args) or signature.return_type
+        lanes = _common_type(*signature.args) or signature.return_type
         pairs = zip(args, signature.args, strict=True)
-        return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+        return build(builder, *(_broadcast(context, builder, *pair, lanes) for pair in pairs))
 
     return lower
 
 
-def _is_real(vector: Any) -> bool:
+def _is_float(vector: Any) -> bool:
     return not isinstance(vector.type.element, ir.IntType)
 
 
-def _llvm(builder: Any, name: str, *args: Any) -> Any:
+def _call_llvm(builder: Any, name: str, *args: Any) -> Any:
     vector = args[0].type
     signature = ir.FunctionType(vector, [vector] * len(args))
     full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
 
 
-def _define(functions: tuple[Any, ...], build: Callable[..., Any], dtype: Any = None) -> None:
+def _define_operator(
+    functions: tuple[Any, ...], build: Callable[..., Any], dtype: Any = None
+) -> None:
     """Makes each two-operand function work on vectors."""
 
-    def result(a: Any, b: Any) -> Lanes | None:
-        lanes = _common(a, b)
-        return lanes and Lanes(dtype or lanes.dtype, lanes.count)
+    def result(a: Any, b: Any) -> SimdVector | None:
+        lanes = _common_type(a, b)
+        return lanes and SimdVector(dtype or lanes.dtype, lanes.count)
 
     for function in functions:
         type_callable(function)(lambda _: result)
-        for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        for operands in (
+            (SimdVector, SimdVector),
+            (SimdVector, types.Number),
+            (types.Number, SimdVector),
+        ):
             lower_builtin(function, *operands)(_lowering(build))
 
 
-_define((operator.add, operator.iadd), lambda ir, a, b: (ir.fadd if _is_real(a) else ir.add)(a, b))
-_define((operator.sub,), lambda ir, a, b: ir.fsub(a, b))
-_define((operator.mul,), lambda ir, a, b: ir.fmul(a, b))
-_define((operator.truediv,), lambda ir, a, b: ir.fdiv(a, b))
-_define((operator.lt,), lambda ir, a, b: ir.fcmp_ordered("<", a, b), types.boolean)
-_define((operator.gt,), lambda ir, a, b: ir.fcmp_ordered(">", a, b), types.boolean)
-_define(
+_define_operator(
+    (operator.add, operator.iadd), lambda ir, a, b: (ir.fadd if _is_float(a) else ir.add)(a, b)
+)
+_define_operator((operator.sub,), lambda ir, a, b: ir.fsub(a, b))
+_define_operator((operator.mul,), lambda ir, a, b: ir.fmul(a, b))
+_define_operator((operator.truediv,), lambda ir, a, b: ir.fdiv(a, b))
+_define_operator((operator.lt,), lambda ir, a, b: ir.fcmp_ordered("<", a, b), types.boolean)
+_define_operator((operator.gt,), lambda ir, a, b: ir.fcmp_ordered(">", a, b), types.boolean)
+_define_operator(
     (operator.ne,),
-    lambda ir, a, b: (ir.fcmp_unordered if _is_real(a) else ir.icmp_unsigned)("!=", a, b),
+    lambda ir, a, b: (ir.fcmp_unordered if _is_float(a) else ir.icmp_unsigned)("!=", a, b),
     types.boolean,
 )
 
 
 def _lanewise(build: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
-    return (_common(*operands) or SINGLE)(*operands), _lowering(build)
+    return (_common_type(*operands) or _FLOAT32_VECTOR)(*operands), _lowering(build)
 
 
-def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+def _compare_select(builder: Any, comparison: str, a: Any, b: Any) -> Any:
     # Not llvm.minnum, whose NaN rule takes three instructions on x86.
-    compare = builder.fcmp_ordered if _is_real(a) else builder.icmp_unsigned
+    compare = builder.fcmp_ordered if _is_float(a) else builder.icmp_unsigned
     return builder.select(compare(comparison, a, b), a, b)
 
 
@@ -128,49 +143,49 @@ def splat(_: Any, value: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the processor can."""
-    return _lanewise(lambda builder, *args: _llvm(builder, "fmuladd", *args), a, b, c)
+    return _lanewise(lambda builder, *args: _call_llvm(builder, "fmuladd", *args), a, b, c)
 
 
 @intrinsic
-def root(_: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, a: _llvm(builder, "sqrt", a), a)
+def sqrt(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call_llvm(builder, "sqrt", a), a)
 
 
 @intrinsic
-def magnitude(_: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, a: _llvm(builder, "fabs", a), a)
+def absolute(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call_llvm(builder, "fabs", a), a)
 
 
 @intrinsic
 def floor(_: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, a: _llvm(builder, "floor", a), a)
+    return _lanewise(lambda builder, a: _call_llvm(builder, "floor", a), a)
 
 
 @intrinsic
-def with_sign(_: Any, a: Any, sign: Any) -> Any:
-    return _lanewise(lambda builder, *args: _llvm(builder, "copysign", *args), a, sign)
+def copysign(_: Any, a: Any, sign: Any) -> Any:
+    return _lanewise(lambda builder, *args: _call_llvm(builder, "copysign", *args), a, sign)
 
 
 @intrinsic
-def lesser(_: Any, a: Any, b: Any) -> Any:
+def minimum(_: Any, a: Any, b: Any) -> Any:
     """The minimum, or `b` where `a` is NaN."""
-    return _lanewise(lambda builder, a, b: _pick(builder, "<", a, b), a, b)
+    return _lanewise(lambda builder, a, b: _compare_select(builder, "<", a, b), a, b)
 
 
 @intrinsic
-def greater(_: Any, a: Any, b: Any) -> Any:
+def maximum(_: Any, a: Any, b: Any) -> Any:
     """The maximum, or `b` where `a` is NaN."""
-    return _lanewise(lambda builder, a, b: _pick(builder, ">", a, b), a, b)
+    return _lanewise(lambda builder, a, b: _compare_select(builder, ">", a, b), a, b)
 
 
 @intrinsic
-def excess(_: Any, a: Any, b: Any) -> Any:
-    """max(a - b, 0), for reals or unsigned integers."""
+def saturating_sub(_: Any, a: Any, b: Any) -> Any:
+    """max(a - b, 0), for floats or unsigned integers."""
 
     def build(builder: Any, a: Any, b: Any) -> Any:
-        if _is_real(a):
-            return _pick(builder, ">", builder.fsub(a, b), _constant(a.type, 0))
-        return _llvm(builder, "usub.sat", a, b)
+        if _is_float(a):
+            return _compare_select(builder, ">", builder.fsub(a, b), _constant(a.type, 0))
+        return _call_llvm(builder, "usub.sat", a, b)
 
     return _lanewise(build, a, b)
 
@@ -182,7 +197,7 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def power_of_two(_: Any, a: Any) -> Any:
-    """The number whose exponent field is the last bits of `a`."""
+    """The float whose exponent field is the low bits of `a`: 2^n, if those hold n plus the bias."""
 
     def build(builder: Any, a: Any) -> Any:
         held = _as_integers(builder, a)
@@ -193,9 +208,9 @@ def power_of_two(_: Any, a: Any) -> Any:
 
 
 @intrinsic
-def unrounded(_: Any, a: Any) -> Any:
-    """The uint16 n, from n + ROUNDER."""
-    result = Lanes(types.uint16, a.count)
+def rounded_to_uint16(_: Any, a: Any) -> Any:
+    """The whole number n as uint16, from the float32 sum n + ROUNDER."""
+    result = SimdVector(types.uint16, a.count)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.trunc(_as_integers(builder, args[0]), context.get_value_type(result))
@@ -204,13 +219,16 @@ def unrounded(_: Any, a: Any) -> Any:
 
 
 @intrinsic
-def size_key(_: Any, a: Any) -> Any:
-    """Turns float32 into a uint32 that orders by size, with the sign in its last bit, or back."""
-    result, turn = (Lanes(types.uint32), 1) if a == SINGLE else (SINGLE, 31)
+def abs_sort_key(_: Any, a: Any) -> Any:
+    """Turns float32 into a uint32 that sorts by absolute value, or turns such a key back.
+
+    The bits are rotated by one place, so that the sign becomes the lowest.
+    """
+    result, turn = (SimdVector(types.uint32), 1) if a == _FLOAT32_VECTOR else (_FLOAT32_VECTOR, 31)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
         held = _as_integers(builder, args[0])
-        turned = _llvm(builder, "fshl", held, held, _constant(held.type, turn))
+        turned = _call_llvm(builder, "fshl", held, held, _constant(held.type, turn))
         return builder.bitcast(turned, context.get_value_type(result))
 
     return result(a), lower
@@ -218,8 +236,11 @@ def size_key(_: Any, a: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, a: Any, to: Any) -> Any:
-    """Between real and unsigned vectors; an unsigned result is truncated, and must fit."""
-    result = Lanes(to.dtype, a.count)
+    """Casts a vector to the element type `to`, a float or an unsigned integer.
+
+    A cast to an integer truncates, and the result must fit.
+    """
+    result = SimdVector(to.dtype, a.count)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
         target = context.get_value_type(result)
@@ -236,7 +257,7 @@ def convert(_: Any, a: Any, to: Any) -> Any:
 
 
 @intrinsic
-def bits(_: Any, mask: Any) -> Any:
+def mask_to_bits(_: Any, mask: Any) -> Any:
     """An integer whose bit i is lane i of the mask."""
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -245,8 +266,8 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), lower
 
 
-def _masking(count: int, number: Any) -> tuple[Any, Any]:
-    result = Lanes(types.boolean, count)
+def _mask_intrinsic(count: int, number: Any) -> tuple[Any, Any]:
+    result = SimdVector(types.boolean, count)
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
         narrow = builder.trunc(args[0], ir.IntType(count))
@@ -256,28 +277,29 @@ def _masking(count: int, number: Any) -> tuple[Any, Any]:
 
 
 @intrinsic
-def lanes_of(_: Any, number: Any) -> Any:
-    """The mask whose `bits` these are."""
-    return _masking(LANES, number)
+def bits_to_mask(_: Any, number: Any) -> Any:
+    """The mask whose lane i is bit i of `number`: the inverse of `mask_to_bits`."""
+    return _mask_intrinsic(LANES, number)
 
 
 @intrinsic
-def few_lanes_of(_: Any, number: Any) -> Any:
-    return _masking(FEW, number)
+def bits_to_short_mask(_: Any, number: Any) -> Any:
+    return _mask_intrinsic(SHORT_LANES, number)
 
 
 @inlined
 def first_lanes(count: int) -> int:
-    """The bits of the first `count` lanes, or of all."""
+    """An integer with its lowest `count` bits set. `count` is clipped to 0..LANES."""
     return (1 << (0 if count < 0 else count if count < LANES else LANES)) - 1
 
 
 @intrinsic
-def least(_: Any, a: Any) -> Any:
+def reduce_min(_: Any, a: Any) -> Any:
     """The smallest lane of a float32 vector that has no negative lane."""
 
     def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        integers = _as_integers(builder, args[0])  # in the same order
+        # Floats that are not negative sort as their bits do.
+        integers = _as_integers(builder, args[0])
         signature = ir.FunctionType(_INT32, [integers.type])
         name = f"llvm.vector.reduce.umin.v{LANES}i32"
         reduce = cgutils.get_or_insert_function(builder.module, signature, name)
@@ -287,7 +309,7 @@ def least(_: Any, a: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(_: Any, number: Any) -> Any:
+def trailing_zeros(_: Any, number: Any) -> Any:
     """The position of the lowest set bit."""
     return number(number), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
 
@@ -299,12 +321,17 @@ def bit_count(_: Any, number: Any) -> Any:
 
 @intrinsic
 def align_stack(_: Any) -> Any:
-    """Without it, vectors spilled by the caller straddle cache lines in most processes."""
+    """Aligns the calling function's stack frame to 64 bytes.
+
+    Without it, the vectors that the caller spills to the stack straddle cache lines in most
+    processes.
+    """
 
     def lower(context: Any, builder: Any, *_: Any) -> None:
         slot = cgutils.alloca_once(builder, _INT32)
         slot.align = 64
-        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)  # keeps it
+        # This empty assembly uses the slot, so that the optimiser cannot remove it.
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
 
     return types.none(), lower
 
@@ -317,7 +344,7 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, to: Any) -> 
     return pointer, array.dtype.bitwidth // 8
 
 
-def _loading(result: Any, array: Any, index: Any) -> tuple[Any, Any]:
+def _load_intrinsic(result: Any, array: Any, index: Any) -> tuple[Any, Any]:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, alignment = _pointer(context, builder, signature, args, result)
         return builder.load(pointer, align=alignment)
@@ -327,27 +354,29 @@ def _loading(result: Any, array: Any, index: Any) -> tuple[Any, Any]:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    return _loading(Lanes(array.dtype), array, index)
+    """The LANES elements from `index` on."""
+    return _load_intrinsic(SimdVector(array.dtype), array, index)
 
 
 @intrinsic
-def load_few(_: Any, array: Any, index: Any) -> Any:
-    return _loading(Lanes(array.dtype, FEW), array, index)
+def load_short(_: Any, array: Any, index: Any) -> Any:
+    """The SHORT_LANES elements from `index` on."""
+    return _load_intrinsic(SimdVector(array.dtype, SHORT_LANES), array, index)
 
 
 @intrinsic
 def at(_: Any, array: Any, index: Any) -> Any:
     """One element, without numba's test for a negative index."""
-    return _loading(array.dtype, array, index)
+    return _load_intrinsic(array.dtype, array, index)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Stores a vector, or a scalar LANES times."""
-    lanes = value if isinstance(value, Lanes) else Lanes(array.dtype)
+    lanes = value if isinstance(value, SimdVector) else SimdVector(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = _spread(context, builder, args[2], value, lanes)
+        vector = _broadcast(context, builder, args[2], value, lanes)
         builder.store(vector, *_pointer(context, builder, signature, args, lanes))
 
     return (types.none(array, index, value), lower) if lanes.dtype == array.dtype else None

@@ -1,29 +1,39 @@
-"""Copies part of an image into flat planes, so that a vector of pixels can run across row ends."""
+"""Copies a tile of an image into flat planes, one after another in one array.
+
+A plane is a channel or a weighted sum of channels. Its rows follow each other with no gap, so that
+a vector of pixels can run across the end of a row.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tuner.kernels.compiling import helper
+from tuner.kernels.compiling import helper, inlined
 from tuner.kernels.simd import LANES, at, store
 
-AREA = 8192  # pixels in a tile; with its layers it stays in the second-level cache
-# From one plane to the next. An odd number of cache lines keeps planes out of each other's sets.
+AREA = 8192  # pixels in a tile; few enough for its working arrays to fit the second-level cache
+# The distance from one plane to the next. It is an odd number of cache lines, so that the planes do
+# not compete for the same cache sets.
 PITCH = AREA + 528
 
 
 class Tile(NamedTuple):
-    planes: np.ndarray  # float32 for 8-bit images, whose mixes it holds exactly; otherwise float64
+    planes: np.ndarray  # float32 for 8-bit images, for which that is exact; otherwise float64
     width: int
+
+
+@inlined
+def _ceil_div(a: int, b: int) -> int:
+    return (a + b - 1) // b
 
 
 @helper
 def tile_shape(width: int, border: int) -> tuple[int, int]:
-    """The most rows and columns that a tile of a region codes, borders apart."""
+    """The most rows and columns in a tile, not counting its border, for a region this wide."""
     widest = AREA // (8 * border)
     widest = 256 if widest > 256 else 90 if widest < 90 else widest
-    strips = -((2 * border - width) // (widest - 2 * border))
-    columns = -((2 * border - width) // strips)
+    strips = _ceil_div(width - 2 * border, widest - 2 * border)
+    columns = _ceil_div(width - 2 * border, strips)
     return AREA // (columns + 2 * border) - 2 * border, columns
 
 
@@ -31,7 +41,11 @@ def tile_shape(width: int, border: int) -> tuple[int, int]:
 def fill_tile(
     tile: Tile, image: np.ndarray, mix: np.ndarray, top: int, left: int, height: int
 ) -> None:
-    """The three channels if `mix` has three rows; otherwise their sums, weighted by its rows."""
+    """Copies the `height` rows from (top, left) on into the tile's planes.
+
+    If `mix` has three rows, the planes are the three channels. Otherwise each row of `mix` gives
+    the channels' weights in one plane.
+    """
     planes, width, channels = tile.planes, tile.width, image.shape[2]
     real = planes.dtype.type
     # The loops index with unsigned numbers, or LLVM would not vectorise them.
