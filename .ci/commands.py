@@ -65,5 +65,5 @@ run("report ga --plots pdf")
 run("predict images/60 --study ga")
 check_dashboard(study["params"])
 run("delete ga")
-for extra in ("psycopg", "tuner.cluster.connection"):
+for extra in ("psycopg", "tuner.parallel.cluster"):
     import_module(extra)

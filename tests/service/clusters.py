@@ -77,7 +77,7 @@ class Cluster:
 
         def owing():
             held = self.client.processing(list(pids)), self.client.has_what(list(pids))
-            return [k for each in held for keys in each.values() for k in keys if "batch" in k]
+            return [k for each in held for keys in each.values() for k in keys if "packed" in k]
 
         try:
             for worker in victims:

@@ -28,8 +28,7 @@ from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.parallel import Workers
 from tuner.parallel import cluster as connection
-from tuner.parallel.backend import WorkLost
-from tuner.parallel.serialisation import pack
+from tuner.parallel.serialisation import WorkLost, pack
 
 PLUGIN = """
 import numpy as np

@@ -1,4 +1,7 @@
-"""Spreads tasks with joblib, over threads or a Dask cluster. The kernels release the GIL."""
+"""Runs tasks in parallel: on threads, through joblib, or on a Dask cluster.
+
+Threads are enough to use every core, because the compiled kernels release the GIL.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
@@ -72,7 +75,7 @@ class Workers:
     ) -> Iterator[Result]:
         """`function(task, *shared)` for each task, in order, as the results arrive.
 
-        A joblib call costs about 10 ms, so tasks should be coarse. A cluster may run one twice.
+        A call costs about 10 ms, so tasks should be coarse. A cluster may run a task twice.
         """
         import joblib
 

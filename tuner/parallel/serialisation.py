@@ -1,4 +1,8 @@
-"""What travels to the workers. It goes as bytes, which Dask and joblib do not look into."""
+"""Serialises the tasks, results and shared data that travel to and from a cluster's workers.
+
+They are pickled here and sent as bytes. That lets a class choose what it sends, and stops Dask from
+searching the arguments for its own kinds of object.
+"""
 
 import io
 import pickle
@@ -9,7 +13,10 @@ import cloudpickle
 from distributed import Client, Future, get_worker
 
 from tuner.errors import TunerError
-from tuner.parallel.backend import WorkLost
+
+
+class WorkLost(Exception):
+    """A task failed because of the cluster, not because of its own code. It can be sent again."""
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -33,12 +40,13 @@ def pack(value: object) -> bytes:
 
 
 def run_packed(call: bytes) -> bytes:
+    """Runs on a worker: calls a packed (function, *arguments), and packs the result."""
     function, *arguments = pickle.loads(call)
     return pack(function(*arguments))
 
 
-class _Parcel:
-    """Turns into its content when a worker receives it."""
+class _Prepickled:
+    """Holds `content` as packed bytes, and unpickles as the content itself on the worker."""
 
     def __init__(self, content: object) -> None:
         self._packed = pack(content)
@@ -50,27 +58,30 @@ class _Parcel:
 class Shared:
     """Data that is sent to each worker once, and freed with this handle or with the connection.
 
-    Each copy has a key of its own: of a broadcast, Dask's memory manager keeps a single replica,
-    which has to travel again for later tasks and is lost with its worker.
+    In a task's arguments, the handle unpickles as that worker's copy of the data.
+
+    Each copy has a Dask key of its own. Dask's broadcast would not do: its memory manager keeps
+    only one replica, which has to travel again for later tasks and is lost with its worker.
     """
 
     def __init__(self, data: object) -> None:
         self._data = data
         self._copies: dict[str, Future] = {}
 
-    def send(self, client: Client, crew: list[str]) -> None:
+    def send(self, client: Client, workers: list[str]) -> None:
+        """Sends the data to those of these workers that do not have it."""
         self._copies = {at: copy for at, copy in self._copies.items() if copy.status == "finished"}
-        if lacking := [address for address in crew if address not in self._copies]:
-            parcel = _Parcel(self._data)
-            for address in lacking:
-                named = {f"shared-{uuid4().hex}": parcel}
+        if missing := [address for address in workers if address not in self._copies]:
+            content = _Prepickled(self._data)
+            for address in missing:
+                named = {f"shared-{uuid4().hex}": content}
                 [self._copies[address]] = client.scatter(named, workers=[address]).values()
 
     def reduce_for_cluster(self) -> tuple[Any, ...]:
-        return _own_copy, ({address: copy.key for address, copy in self._copies.items()},)
+        return _local_copy, ({address: copy.key for address, copy in self._copies.items()},)
 
 
-def _own_copy(keys: dict[str, str]) -> object:
+def _local_copy(keys: dict[str, str]) -> object:
     worker = get_worker()
     try:
         return worker.data[keys[worker.address]]
