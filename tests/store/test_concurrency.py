@@ -20,8 +20,9 @@ from tests.store.examples import (
     stored_trials,
 )
 from tests.textures import write_folder
+from tuner import interrupts
 from tuner.errors import StoreError
-from tuner.study.store import ctrl_c, open_store
+from tuner.study.store import open_store
 
 ENDLESS_WRITER = """
     import gc, itertools, signal
@@ -132,7 +133,7 @@ def interrupted_at(call, action):
 
 @pytest.mark.usefixtures("python_hears_ctrl_c")
 def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage, monkeypatch):
-    monkeypatch.setattr(ctrl_c, "LONGEST_DELAY", PATIENCE)  # however slow the save is
+    monkeypatch.setattr(interrupts, "LONGEST_DELAY", PATIENCE)  # however slow the save is
     record, trials = example_record(), example_trials(2)
     with open_store(storage, write=True) as store:
         for call in itertools.count(1, 13):
@@ -143,6 +144,32 @@ def test_ctrl_c_anywhere_in_a_save_arrives_as_itself(storage, monkeypatch):
     assert call > 500
     assert stored == trials * (len(stored) // 2)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.usefixtures("python_hears_ctrl_c")
+@pytest.mark.parametrize(("presses", "reached"), [(1, ["inner", "outer"]), (2, [])])
+def test_only_the_first_ctrl_c_waits_for_the_outermost_block(monkeypatch, presses, reached):
+    monkeypatch.setattr(interrupts, "LONGEST_DELAY", PATIENCE)
+    ends = []
+    with pytest.raises(KeyboardInterrupt), interrupts.signals_deferred():
+        with interrupts.signals_deferred():
+            for _ in range(presses):
+                signal.raise_signal(signal.SIGINT)
+            ends.append("inner")
+        ends.append("outer")
+    assert ends == reached
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.usefixtures("python_hears_ctrl_c")
+def test_ctrl_c_does_not_wait_for_a_block_that_is_stuck(monkeypatch):
+    monkeypatch.setattr(interrupts, "LONGEST_DELAY", 0.05)
+    deadline = time.monotonic() + PATIENCE
+    with pytest.raises(KeyboardInterrupt), interrupts.signals_deferred():
+        signal.raise_signal(signal.SIGINT)
+        while time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert time.monotonic() < deadline
 
 
 @pytest.mark.parametrize("study", [None, "named"])

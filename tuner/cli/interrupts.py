@@ -1,4 +1,8 @@
-"""Makes Ctrl-C and SIGTERM end the process promptly, after unwinding where that is possible."""
+"""Makes Ctrl-C and SIGTERM end the command promptly, after cleaning up if there is time.
+
+`DeferringHandler` decides when a signal may raise KeyboardInterrupt. This module adds what only the
+owner of the process may do: repeat the signal until it takes effect, and exit by a deadline.
+"""
 
 import _thread
 import os
@@ -12,52 +16,48 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
+from tuner.interrupts import DeferringHandler
+
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
-# How long unwinding may take. The store loses nothing to an exit that cuts it short.
+# How long cleaning up may take. The store loses nothing to an exit that cuts it short.
 GRACE_SECONDS = 1.5
 RETRY_SECONDS = 0.002
-# No exception is raised under these: it would be logged, or leave a connection or lock half made.
-SHELTERED = ("sqlalchemy.", "filelock.", __name__)
+# An exception raised inside these would be logged, or would leave a connection or lock half made.
+UNSAFE_MODULES = ("sqlalchemy.", "filelock.", __name__)
 CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[K\x1b[?25h"
 
 
-def _sheltered(frame: FrameType | None) -> bool:
-    while frame and not str(frame.f_globals.get("__name__")).startswith(SHELTERED):
-        frame = frame.f_back
-    return frame is not None
-
-
 @contextmanager
-def interruptible(farewell: str) -> Iterator[None]:
-    """A signal raises KeyboardInterrupt in the block, and exits with 128 plus its number."""
-    received: list[int] = []
-    unwinding = False
-    leaving = threading.Lock()
+def interruptible(message: str) -> Iterator[None]:
+    """Makes a signal raise KeyboardInterrupt in the block.
 
-    def leave(number: int) -> None:
-        if leaving.acquire(blocking=False):  # a handler may run inside this very call
+    The process then prints `message`, and exits with 128 plus the signal's number.
+    """
+    unwinding = False  # whether a KeyboardInterrupt is on its way up the stack
+    exiting = threading.Lock()
+
+    def exit_now(number: int) -> None:
+        if exiting.acquire(blocking=False):  # a handler may run inside this very call
             with suppress(OSError):
                 reset = CLEAR_LINE_AND_SHOW_CURSOR if os.isatty(2) else ""
-                os.write(2, f"{reset}{farewell}\n".encode())
+                os.write(2, f"{reset}{message}\n".encode())
             os._exit(128 + number)  # an ordinary exit may wait for threads in compiled code
 
-    def unwind(number: int, frame: FrameType | None) -> None:
+    def raise_once(number: int, frame: FrameType | None) -> None:
         nonlocal unwinding
-        received.append(number)
-        sys.unraisablehook = swallowed
-        # A second Ctrl-C must not break the clean-up of the first.
-        if not (unwinding or _sheltered(frame)):
+        sys.unraisablehook = on_unraisable
+        if not unwinding:  # a second Ctrl-C must not break the clean-up of the first
             unwinding = True
             raise KeyboardInterrupt
 
-    def swallowed(unraisable: Any) -> None:
-        """A finaliser or a weak reference's callback cannot pass an exception on."""
+    def on_unraisable(unraisable: Any) -> None:
+        """Python drops an exception in a finaliser or a weak reference's callback: try again."""
         nonlocal unwinding
         if unraisable.exc_type is KeyboardInterrupt:
             unwinding = False
 
-    # Python's handler waits while the main thread is in compiled code. This thread hears the
-    # signal itself, and repeats it until it takes effect.
+    # Python runs no handler while the main thread is in compiled code. This thread learns of the
+    # signal through a socket, repeats it until it takes effect, and exits at the deadline.
     def watch() -> None:
         while (number := listener.recv(1)[0]) not in SIGNALS:
             pass
@@ -66,8 +66,9 @@ def interruptible(farewell: str) -> Iterator[None]:
             time.sleep(RETRY_SECONDS)
             if not unwinding:
                 _thread.interrupt_main(signal.Signals(number))
-        leave(number)
+        exit_now(number)
 
+    handler = DeferringHandler(raise_once, UNSAFE_MODULES)
     listener, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach(), warn_on_full_buffer=False)
@@ -76,13 +77,13 @@ def interruptible(farewell: str) -> Iterator[None]:
     try:
         try:
             for number in SIGNALS:
-                signal.signal(number, unwind)
+                signal.signal(number, handler)
             yield
         finally:
-            if not received:  # the work is over, so there is nothing left to unwind
+            if not handler.received:  # the work is over, so there is nothing left to clean up
                 for number in SIGNALS:
-                    signal.signal(number, lambda number, frame: leave(number))
+                    signal.signal(number, lambda number, frame: exit_now(number))
     finally:
-        if received:  # whatever was raised: an interrupted import may end in any error
-            leave(received[0])
-            watcher.join()  # it is already leaving
+        if handler.received:  # whatever was raised: an interrupted import may end in any error
+            exit_now(handler.received)
+            watcher.join()  # reached only if the watcher is already exiting

@@ -42,7 +42,9 @@ COMMANDS = {
 RESUMABLE = {"ga", "tpe", "random", "auto", "analyze", "run"}
 
 
-class Mistake(click.ClickException):
+class InputError(click.ClickException):
+    """An error that Click prints as one message, with control characters escaped."""
+
     exit_code = 2
 
     def __init__(self, error: Exception) -> None:
@@ -52,16 +54,18 @@ class Mistake(click.ClickException):
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _as_click_errors() -> Iterator[None]:
     try:
         yield
     except TunerError as error:
-        raise Mistake(error) from error
+        raise InputError(error) from error
     except KeyboardInterrupt:  # Click would print "Aborted!" and exit with 1
         raise click.exceptions.Exit(130) from None
 
 
 class LazyGroup(click.Group):
+    """The group of subcommands. It imports a command's module only when that is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -72,7 +76,7 @@ class LazyGroup(click.Group):
         return getattr(import_module(module), attribute)
 
     def make_context(self, *args: Any, **options: Any) -> click.Context:
-        with _translated():
+        with _as_click_errors():
             return super().make_context(*args, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -80,7 +84,7 @@ class LazyGroup(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _translated():
+        with _as_click_errors():
             return super().invoke(ctx)
 
 
@@ -94,17 +98,17 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Importing numba and SQLAlchemy makes many lasting objects, and collecting among them at the
-    # default rate, and again at exit, takes a tenth of a short study.
+    # Importing numba and SQLAlchemy makes many long-lived objects. Garbage collection over them, at
+    # the default rate and again at exit, would take a tenth of a short study's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    farewell = "Stopped."
+    stop_message = "Stopped."
     if RESUMABLE.intersection(sys.argv[1:2]):
-        farewell += " Finished trials are stored; run the same command to go on from there."
-    with interruptible(farewell):
+        stop_message += " Finished trials are stored; run the same command to go on from there."
+    with interruptible(stop_message):
         try:
             cli(prog_name="tuner")
         except OSError as error:  # such as a full disk behind stdout; Click handles a closed pipe
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails again
-            Mistake(error).show()
-            sys.exit(Mistake.exit_code)
+            InputError(error).show()
+            sys.exit(InputError.exit_code)

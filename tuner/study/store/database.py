@@ -1,4 +1,4 @@
-"""What the store needs of a database."""
+"""The interface that the store needs of a database. `sqlite` and `postgres` implement it."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
 from tuner.errors import StoreError
-from tuner.study.store.ctrl_c import ctrl_c_delayed
+from tuner.interrupts import signals_deferred
 
 
 class MissingStore(StoreError):
@@ -46,19 +46,19 @@ class Database(ABC):
 
     @abstractmethod
     def creating(self, connection: Connection) -> AbstractContextManager[None]:
-        """A writing transaction that only one creator of the tables is in at a time."""
+        """A writing transaction for creating the tables. Only one process is in it at a time."""
 
     @abstractmethod
     def locked(self, connection: Connection, name: str) -> AbstractContextManager[None]:
-        """Holds a study's lock, which dies with its holder, or raises `in_use`."""
+        """Holds a study's lock, or raises StudyInUse. The lock is freed if its process dies."""
 
     @abstractmethod
     def saving(self, connection: Connection) -> AbstractContextManager[None]:
-        """Surrounds all the transactions of a writer that has been accepted."""
+        """Surrounds all the transactions of a writer that holds its study's lock."""
 
     @contextmanager
     def claimed(self, name: str) -> Iterator[None]:
-        """`locked` on its own, in a store that may not exist yet. It creates none."""
+        """Like `locked`, but needs no connection, and does not create a missing store."""
         with self.connect(write=True) as connection, self.locked(connection, name):
             yield
 
@@ -77,9 +77,9 @@ class Database(ABC):
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Surrounds every use of the driver."""
+        """Surrounds every use of the driver: defers Ctrl-C, and turns errors into StoreError."""
         try:
-            with ctrl_c_delayed():
+            with signals_deferred():
                 yield
         except DBAPIError as error:
             # Only the driver's words: SQLAlchemy's own add the whole statement and its values.
