@@ -36,7 +36,8 @@ def checked_seed(seed: object) -> int:
     return whole_number("seed", seed, 0, MAX_SEED)
 
 
-# What stands for a declared type: NumPy's scalars and arrays for Python's, and 1 for True.
+# For each annotation, the class that a value must be an instance of, and its name in a message.
+# These are wide enough for NumPy's scalars and arrays, and for 1 in place of True.
 _ACCEPTED: dict[object, tuple[type, str]] = {
     int: (Real, "a number"),
     float: (Real, "a number"),
@@ -66,6 +67,17 @@ def _accepted(annotation: object) -> Iterator[tuple[type, str]]:
         yield object, "anything"
 
 
+def _check_instance(name: str, value: object, accepted: Mapping[type, str]) -> None:
+    if not isinstance(value, tuple(accepted)):
+        kinds = " or ".join(dict.fromkeys(accepted.values()))
+        raise TunerError(f"{name} must be {kinds}, not {type(value).__name__}.")
+
+
+def check_type(name: str, value: object, annotation: object) -> None:
+    """Checks one value as `type_checked` would. It is for the fields of a public class."""
+    _check_instance(name, value, dict(_accepted(annotation)))
+
+
 def type_checked(function: Callable[P, R]) -> Callable[P, R]:
     """Makes a public function refuse an argument that is not of its annotated type.
 
@@ -78,9 +90,8 @@ def type_checked(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def checking(*args: P.args, **keywords: P.kwargs) -> R:
         for name, value in (*zip(positional, args, strict=False), *keywords.items()):
-            if name in allowed and not isinstance(value, tuple(allowed[name])):
-                kinds = " or ".join(dict.fromkeys(allowed[name].values()))
-                raise TunerError(f"{name} must be {kinds}, not {type(value).__name__}.")
+            if name in allowed:
+                _check_instance(name, value, allowed[name])
         return function(*args, **keywords)
 
     return checking

@@ -7,7 +7,21 @@ from tuner.passwords import HIDDEN, holds_password
 
 
 class TunerError(ValueError):
-    """A mistake in the input or the set-up. The message names the cause; the exit status is 2."""
+    """A mistake in the input or the set-up, which the user can put right.
+
+    It is a ValueError, and the base of `DataError` and `StoreError`. The command line prints its
+    message and exits with status 2.
+
+    Args:
+        message: What is wrong and, where that is known, what to try.
+
+    Example:
+        >>> try:
+        ...     tuner.Interval("gamma", 3, 1)
+        ... except tuner.TunerError as error:
+        ...     print(error)
+        The range of gamma is empty: 3 to 1.
+    """
 
 
 class DataError(TunerError):

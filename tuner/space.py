@@ -1,4 +1,8 @@
-"""Search spaces: named dimensions, and how a point of the unit cube decodes to values."""
+"""Search spaces: the parameters to tune, each with the values that it may take.
+
+Each parameter is a dimension. A search proposes one coordinate in [0, 1] for each, and `decode`
+turns that into the parameter's value.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
@@ -9,11 +13,13 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
+from tuner.arguments import check_type
 from tuner.errors import TunerError, unknown
 
 Value = int | float | str
 Params = dict[str, Value]
 
+# The grid of betas: twelve values a decade, about evenly spaced in the logarithm.
 BETA_STEPS = (1, 1.2, 1.5, 1.8, 2.2, 2.7, 3.3, 3.9, 4.7, 5.6, 6.8, 8.2)
 MIN_Q, MAX_Q = 2, 256
 
@@ -34,17 +40,37 @@ def _pick(values: Sequence[Value], unit: float) -> Value:
 
 
 class Choice(Struct, frozen=True, tag=True):
-    """One of the listed values. `log` says that numbers are best shown on a log axis."""
+    """A parameter that takes one of the listed values, for `tuner.tunable`.
+
+    Args:
+        name: The parameter's name, which is also that of the function's argument.
+        values: Numbers or text, as a list, range or array. List numbers in order, since a search
+            takes neighbouring values to be alike.
+        log: Whether plots should show the numbers on a logarithmic axis.
+
+    Raises:
+        TunerError: An argument has the wrong type, there is no value, or one is neither a number
+            nor text.
+
+    Example:
+        >>> tuner.Choice("bins", [8, 16, 32]).values
+        (8, 16, 32)
+    """
 
     name: str
     values: tuple[Value, ...]
     log: bool = False
 
     def __post_init__(self) -> None:
-        if not len(self.values):
-            raise TunerError(f"The range of {self.name} is empty.")
+        check_type("name", self.name, str)
+        check_type("log", self.log, bool)
+        check_type("values", self.values, Iterable)
+        if isinstance(self.values, str):
+            raise TunerError(f"The values of {self.name} must be a list, not one text.")
         # Users give lists, ranges and arrays; the store needs a tuple of plain values.
         values = tuple(v.item() if hasattr(v, "item") else v for v in self.values)
+        if not values:
+            raise TunerError(f"The range of {self.name} is empty.")
         if any(type(value) not in (int, float, str) or value != value for value in values):
             raise TunerError(f"The values of {self.name} must be numbers or text, not {values}.")
         force_setattr(self, "values", values)
@@ -77,7 +103,7 @@ class Choice(Struct, frozen=True, tag=True):
 
 
 class Levels(Choice, frozen=True):
-    """Q, or a number of bins: a whole number from 2 to `most`."""
+    """A number of quantisation levels (Q) or of bins: a whole number from 2 to `most`."""
 
     log: bool = True
     most: int = MAX_Q
@@ -96,7 +122,21 @@ class Levels(Choice, frozen=True):
 
 
 class Interval(Struct, frozen=True, tag=True):
-    """Any real number from `low` to `high`, drawn uniformly or log-uniformly."""
+    """A parameter that takes any real number in a range, for `tuner.tunable`.
+
+    Args:
+        name: The parameter's name, which is also that of the function's argument.
+        low: The least value.
+        high: The greatest value.
+        log: Searches uniformly in the logarithm of the value. `low` must then be above zero.
+
+    Raises:
+        TunerError: An argument has the wrong type, an end is not finite, or `low` is above `high`.
+
+    Example:
+        >>> tuner.Interval("gamma", 0.3, 3, log=True)
+        Interval(name='gamma', low=0.3, high=3.0, log=True)
+    """
 
     name: str
     low: float
@@ -104,6 +144,8 @@ class Interval(Struct, frozen=True, tag=True):
     log: bool = False
 
     def __post_init__(self) -> None:
+        check_type("name", self.name, str)
+        check_type("log", self.log, bool)
         if self.check(self.low) > self.check(self.high):
             raise TunerError(f"The range of {self.name} is empty: {self.low} to {self.high}.")
         for end in ("low", "high"):
@@ -111,7 +153,7 @@ class Interval(Struct, frozen=True, tag=True):
 
     @property
     def values(self) -> tuple[Value, ...] | None:
-        """The values that it can take, or None when they are endless."""
+        """The values that it can take, or None if there are infinitely many."""
         return (float(self.low),) if self.low == self.high else None
 
     def decode(self, unit: float) -> Value:
@@ -243,7 +285,7 @@ class Space(Struct, frozen=True, dict=True):
 
 
 def with_q(values: Mapping[str, Any] | None, q: int | None) -> dict[str, Any]:
-    """`--q` is short for giving the parameter of that name."""
+    """`values` with the parameter "q" added, if the shorthand option `q` was given."""
     if q is not None and "q" in (values or {}):
         raise TunerError("q is given twice: with --q, and by name.")
     return {**(values or {}), **({} if q is None else {"q": q})}

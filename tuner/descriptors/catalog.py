@@ -4,6 +4,7 @@ from dataclasses import replace
 from os import PathLike
 from pkgutil import resolve_name
 
+from tuner.arguments import check_type
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.plugins import code_digest, installed, load_plugin
 from tuner.descriptors.probes import probe
@@ -26,6 +27,7 @@ def find_descriptor(
     descriptor: str | Descriptor | None, plugin: str | PathLike[str] | None = None
 ) -> Descriptor:
     """The named descriptor: by default the only one in the `plugin` file, or else ECLMP."""
+    check_type("descriptor", descriptor, str | Descriptor | None)
     if plugin is not None:
         own = load_plugin(plugin)
         if descriptor is None and len(own) > 1:
@@ -35,8 +37,8 @@ def find_descriptor(
     found = descriptor if isinstance(descriptor, Descriptor) else _named(descriptor or "eclmp")
     if found.function is None:
         return found
-    of_file = found.code_digest.split()[-1:] if found.plugin and found.code_digest else []
-    return replace(found, code_digest=" ".join([code_digest(found.function), *of_file]))
+    file_digest = found.code_digest.split()[-1:] if found.plugin and found.code_digest else []
+    return replace(found, code_digest=" ".join([code_digest(found.function), *file_digest]))
 
 
 def _named(name: str) -> Descriptor:
@@ -57,7 +59,10 @@ def _named(name: str) -> Descriptor:
 def study_descriptor(
     record: StudyRecord, given: str | Descriptor | None = None, plugin: FilePath | None = None
 ) -> Descriptor:
-    """The descriptor that a study tuned. A store never decides on its own which file is run."""
+    """The descriptor that a study tuned, checked to be unchanged.
+
+    A plugin file is run only if the caller names it, never because a stored record does.
+    """
     name = record.settings.descriptor
     if record.plugin and plugin is None and not isinstance(given, Descriptor):
         raise TunerError(
@@ -79,5 +84,6 @@ def _computes_the_same(record: StudyRecord, descriptor: Descriptor) -> bool:
     if record.probes:
         needed = [each for each in record.probes if each.params == record.params] or record.probes
         return not record.computes_unlike(probe(descriptor, p.params, p.side) for p in needed)
-    # A plugin's digest has a second part, of its file, which a function in Python lacks.
+    # A plugin's digest has a second part, for its whole file. The same function passed from Python
+    # lacks that part, so only the parts that both have are compared.
     return all(a == b for a, b in zip(descriptor.code_digest.split(), code.split(), strict=False))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tuner.arguments import type_checked
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Descriptor, Setting
 from tuner.descriptors.vectors import Vectors
@@ -20,7 +21,10 @@ _LARGEST = 1e30  # leaves room to add values up in float32
 
 @dataclass(frozen=True)
 class FunctionBlock:
-    """Calls `function(pixels, **params)` on each region. `sparse` is for values never negative."""
+    """Calls `function(pixels, **params)` on each region.
+
+    `sparse` stores only the values that are not zero, and needs a function that is never negative.
+    """
 
     record: BlockRecord
     function: Function
@@ -58,21 +62,43 @@ class FunctionBlock:
         return Vectors.from_dense(np.array(rows), sparse=self.sparse)
 
 
+@type_checked
 def tunable(
     *dimensions: Dimension, name: str | None = None, min_side: int = 1
 ) -> Callable[[Function], Descriptor]:
-    """Makes a descriptor of `function(image, **params) -> vector`, with one dimension a parameter.
+    """A decorator that makes a descriptor of your `function(image, **params) -> vector`.
 
-    The image is (H, W, 3) on the 0..255 scale. The function may be called from several threads.
+    The image is an (H, W, 3) array on the 0..255 scale. The function must return as many finite
+    numbers for one image as for another, and may be called from several threads at once.
+
+    Args:
+        *dimensions: A `Choice` or an `Interval` for each parameter to tune.
+        name: The descriptor's name. The default is the function's.
+        min_side: The least height and width of an image that the function can describe.
+
+    Returns:
+        The decorator. What it returns can be passed to `tuner.tune` as `descriptor`.
+
+    Raises:
+        TunerError: An argument has the wrong type, two dimensions share a name, or what is
+            decorated is not a function.
+
+    Example:
+        >>> @tuner.tunable(tuner.Choice("bins", (8, 16, 32)))
+        ... def brightness(image, bins):
+        ...     return np.histogram(image, bins, (0, 256))[0] / image.size
+        >>> tuner.tune("demo", descriptor=brightness, search="grid").distinct
+        3
     """
     if not all(isinstance(dimension, Choice | Interval) for dimension in dimensions):
         raise TunerError("tunable takes the dimensions, as in @tunable(Choice('bins', (8, 16))).")
     space = Space(dimensions)
 
-    def describe(function: Function) -> Descriptor:
+    @type_checked
+    def decorate(function: Function) -> Descriptor:
         title = name or getattr(function, "__name__", "custom")
         record = BlockRecord(title, title, "", space.names)
         block = FunctionBlock(record, function, max(1, math.ceil(min_side)))
         return Descriptor(title, (block,), space, function=function)
 
-    return describe
+    return decorate

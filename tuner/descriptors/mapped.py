@@ -1,4 +1,9 @@
-"""The local mapped patterns of the ECLMP paper: ECLMP itself, and CILMP."""
+"""The local mapped patterns of the ECLMP paper: ECLMP itself, and CILMP.
+
+Both pass the differences between nearby pixels through a sigmoid of width beta, round the mean to
+one of Q levels, and count those codes in a histogram. There is one block for each ring on colour
+and each on luminance.
+"""
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,7 +29,7 @@ PAPER_Q = 16
 _INFORMATION = {COLOR: "Colour-texture", LUMINANCE: "Texture"}
 _BETA_RANGES = {COLOR: (0.1, 1e5), LUMINANCE: (1e-4, 1e3)}
 
-# Tables 1, 3 and 5.
+# The betas that the paper tuned on each dataset: its Tables 1, 3 and 5.
 _ECLMP_BETAS = {
     "rawfoot": (0.3401, 0.9204, 0.0131, 0.1176),
     "kth-tips2b": (66.7373, 32.5745, 5.1321, 2.6885),
@@ -47,7 +52,7 @@ def beta_params(space: Space, betas: Iterable[object]) -> Params:
     return {d.name: d.check(beta) for d, beta in zip(dimensions, given, strict=True)}
 
 
-def _mapped(
+def _build_descriptor(
     name: str,
     kind: type[PatternBlock],
     layout: Sequence[tuple[Plane, Ring]],
@@ -73,16 +78,18 @@ def _mapped(
 @lru_cache
 def eclmp_descriptor(rings: tuple[tuple[int, float, float], ...] = ECLMP_RINGS) -> Descriptor:
     layout = [(plane, Ring(*ring)) for plane in (COLOR, LUMINANCE) for ring in rings]
-    return _mapped("eclmp", EclmpBlock, layout, _ECLMP_BETAS if rings == ECLMP_RINGS else {})
+    return _build_descriptor(
+        "eclmp", EclmpBlock, layout, _ECLMP_BETAS if rings == ECLMP_RINGS else {}
+    )
 
 
 def cilmp_descriptor() -> Descriptor:
     colour = [(COLOR, Ring(8, 2)), (COLOR, Ring(16, 3))]
     luminance = [(LUMINANCE, Ring(*ring)) for ring in ((8, 1), (16, 3), (24, 5))]
-    return _mapped("cilmp", LmpBlock, colour + luminance, _CILMP_BETAS)
+    return _build_descriptor("cilmp", LmpBlock, colour + luminance, _CILMP_BETAS)
 
 
-def _triples(rings: Iterable[Sequence[Any]]) -> tuple[tuple[int, float, float], ...]:
+def _checked_rings(rings: Iterable[Sequence[Any]]) -> tuple[tuple[int, float, float], ...]:
     with suppress(TypeError, ValueError):
         if triples := tuple(
             (operator.index(p), float(out), float(inner)) for p, out, inner in rings
@@ -98,11 +105,30 @@ def eclmp(
     *,
     rings: Iterable[Sequence[float]] = ECLMP_RINGS,
 ) -> np.ndarray:
-    """The ECLMP features of an image on the 0..255 scale, computed on the calling thread.
+    """The ECLMP features of one image, computed on the calling thread.
 
-    There is one Q x Q histogram of unit sum, and one beta, for each (P, r_out, r_in) in `rings` on
-    colour, and then for each on luminance.
+    Args:
+        image: A grey, RGB or RGBA array, or a Pillow image. uint16 is divided by 257; any other
+            type must be on the 0..255 scale.
+        betas: The width of the sigmoid for each ring on colour, and then for each on luminance:
+            four numbers above zero, with the default rings.
+        q: The number of quantisation levels, from 2 to 256.
+        rings: (P, r_out, r_in) for each pair of circles: how many points each has, and their radii.
+
+    Returns:
+        A float64 vector: one flattened Q x Q histogram of unit sum for each beta, in their order.
+
+    Raises:
+        TunerError: An argument has the wrong type or is out of range, or the image is too small for
+            the rings.
+
+    Example:
+        >>> image = np.random.default_rng(0).integers(0, 256, (64, 64, 3))
+        >>> tuner.eclmp(image, (18.4, 10.0, 1.4, 0.0004), q=16).shape
+        (1024,)
     """
-    descriptor = eclmp_descriptor() if rings is ECLMP_RINGS else eclmp_descriptor(_triples(rings))
+    descriptor = (
+        eclmp_descriptor() if rings is ECLMP_RINGS else eclmp_descriptor(_checked_rings(rings))
+    )
     params = beta_params(descriptor.space, betas) | {"q": Q.check(q)}
     return descriptor.features([View.whole(as_image(image))], params)[0]

@@ -1,4 +1,4 @@
-"""MATLAB's `ga` on any function."""
+"""`tuner.ga`: MATLAB's genetic algorithm, to minimise any Python function."""
 
 import math
 import time
@@ -21,15 +21,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class GaResult:
-    """A run as it stands. `exit_flag` and `message` are None until it has stopped."""
+    """The state of a run of `tuner.ga`: its result, or what its callback sees on the way.
+
+    Attributes:
+        x: The best individual of the last generation, with shape (nvars,).
+        fun: The function's value at `x`.
+        generations: How many generations were bred after the initial one.
+        evaluations: How many times the function was called.
+        population: The last generation, with shape (population_size, nvars).
+        scores: The function's value for each of its rows.
+        logbook: DEAP's log of the run. It prints as a table with a row for each generation.
+        exit_flag: Why the run stopped, in MATLAB's numbers: 0 for `max_generations`, 1 for a stall,
+            5 for `fitness_limit`, -1 for the callback and -5 for `max_time`. None until it stops.
+        message: The same in words.
+
+    Example:
+        >>> result = tuner.ga(lambda x: x @ x, 2, max_generations=10)
+        >>> result.exit_flag, result.message, len(result.best)
+        (0, 'reached the limit of 10 generations', 11)
+    """
 
     x: Floats
     fun: float
     generations: int
     evaluations: int
-    population: Floats = field(repr=False)  # (population_size, nvars)
+    population: Floats = field(repr=False)
     scores: Floats = field(repr=False)
-    logbook: "Logbook" = field(repr=False)  # prints as a table, one row a generation
+    logbook: "Logbook" = field(repr=False)
     exit_flag: int | None = None
     message: str | None = None
 
@@ -68,11 +86,38 @@ def ga(
     initial_range: ArrayLike = (-10, 10),
     callback: Callable[[GaResult], bool | None] | None = None,
 ) -> GaResult:
-    """Minimises `fun`, a function of `nvars` unbounded reals, as `rng(seed); ga(fun, nvars)` does.
+    """Minimises a function of unbounded reals, as MATLAB's `rng(seed); ga(fun, nvars)` does.
 
-    None stands for MATLAB's default. `initial_range` is (low, high), as numbers or with one entry
-    per variable; it sets the start and the mutation width, and is no bound. `max_time` is in
-    seconds. `callback` sees the run after each generation, and stops it by returning True.
+    Args:
+        fun: Takes an array of `nvars` numbers and returns one number. NaN counts as the worst.
+        nvars: The number of variables.
+        seed: Seeds the random numbers, from 0 to 2**32 - 1.
+        max_generations: The most generations after the initial one. None means 100 * `nvars`.
+        max_stall_generations: Stops once the best value has stalled for this many generations.
+        population_size: The individuals in a generation. None means 50, or 200 if `nvars` > 5.
+        elite_count: How many of the best survive unchanged. None means 5 %, rounded up.
+        crossover_fraction: The share of the other children that come from crossover, from 0 to 1.
+            The rest come from mutation.
+        function_tolerance: The best value has stalled if its mean relative change in a generation
+            is no more than this.
+        fitness_limit: Stops once the best value is this or less. None means no limit.
+        max_time: Stops after the generation in which this many seconds have passed.
+        initial_range: (low, high), each a number or one number for each variable. It sets the
+            initial population and the size of mutations, and is not a bound.
+        callback: Called with a `GaResult` after each generation. Returning True stops the run.
+
+    Returns:
+        A `GaResult`. `x` is the best individual of the last generation, `fun` is its value, and
+        `message` says why the run stopped.
+
+    Raises:
+        TunerError: An argument has the wrong type or is out of range, or `fun` returns anything but
+            one real number.
+
+    Example:
+        >>> result = tuner.ga(lambda x: (x[0] - 3) ** 2 + (x[1] + 1) ** 2, nvars=2)
+        >>> result.x.round().tolist()
+        [3.0, -1.0]
     """
     from deap.tools import Logbook  # slow to import, and a study has no use for it
 
