@@ -29,7 +29,7 @@ def _duration(seconds: float) -> str:
 class Stage:
     name: str
     started: float
-    first: int  # a resumed stage does not start from zero
+    first: int  # `done` when it was first reported, which is not zero for a resumed stage
     done: int = 0
     total: int | None = None
     note: str = ""
@@ -43,7 +43,7 @@ class Stage:
 
 
 class Meter:
-    """A `Progress` for any thread. It tracks the stages; a subclass draws them."""
+    """A thread-safe `Progress` callback. It tracks the stages, and a subclass draws them."""
 
     def __init__(self) -> None:
         self._stages: dict[str, Stage] = {}
@@ -79,6 +79,8 @@ class Meter:
 
 
 class Lines(Meter):
+    """For a log: one line when a stage first reports, and then one every few seconds."""
+
     def __init__(self) -> None:
         super().__init__()
         self._announced: set[str] = set()
@@ -93,6 +95,8 @@ class Lines(Meter):
 
 
 class Bars(Meter):
+    """For a terminal: a live bar for each unfinished stage."""
+
     def __init__(self) -> None:
         super().__init__()
         self._live: RichProgress | None = None

@@ -1,4 +1,4 @@
-"""Results go to stdout, and progress to stderr."""
+"""What the commands print: results go to stdout, and progress to stderr."""
 
 import shutil
 import sys
@@ -29,7 +29,7 @@ def progress_display() -> Iterator[Progress]:
 
 
 def print_text(text: str, stderr: bool = False) -> None:
-    """Prints `text` as it is, but for characters that the stream's encoding lacks."""
+    """Prints `text` with no newline added, escaping characters that the stream cannot encode."""
     for meter in _meters:
         meter.clear()
     encoding = (sys.stderr if stderr else sys.stdout).encoding
@@ -68,7 +68,10 @@ def emit(
     format: str | None = None,
     output: str | None = None,
 ) -> None:
-    """Ends a command as its options ask. JSON holds `data`, or the tables if there is none."""
+    """Prints a command's result, and writes it to a file, as --json, --format and --output ask.
+
+    JSON holds `data`, or the tables if there is none.
+    """
     if as_json:
         print_text(render(tables, "json", data=data))
     elif format and output is None:

@@ -1,6 +1,8 @@
-"""The monochrome paper's conversions and normalisations. Each ends in 8 bits, with halves up.
+"""Conversions from colour to one grey channel, and normalisations of that channel.
 
-LBP ignores an increasing linear change, so without that rounding no normalisation could matter.
+They are those of the monochrome paper, whose equations are cited. Each result is rounded to 8 bits,
+with halves going up. LBP is unaffected by an increasing linear change, so without that rounding no
+normalisation could matter.
 """
 
 from collections.abc import Callable
@@ -13,15 +15,15 @@ MEAN, DEVIATION = 128, 20
 _DELTA = 6 / 29
 
 
-def _mixed(image: np.ndarray, weights: tuple[int, int, int], divisor: int) -> np.ndarray:
-    """Whole weights keep an 8-bit image's sums exact, so that a half is seen as one."""
+def _weighted_sum(image: np.ndarray, weights: tuple[int, int, int], divisor: int) -> np.ndarray:
+    """Whole weights keep an 8-bit image's sums exact, so that an exact half is rounded as one."""
     real = np.float32 if image.dtype == np.uint8 else np.float64
     red, green, blue = (image[..., channel] * real(w) for channel, w in enumerate(weights))
     return (red + green + blue) / divisor
 
 
 def _xyz(image: np.ndarray) -> np.ndarray:
-    return _mixed(image, (228, 737, 30), 1000)  # eq. 2
+    return _weighted_sum(image, (228, 737, 30), 1000)  # eq. 2
 
 
 def _lab(image: np.ndarray) -> np.ndarray:
@@ -39,23 +41,23 @@ CONVERSIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "lab": _lab,
     "hsv": lambda image: _extreme(np.maximum, image),  # eq. 4
     "hsl": lambda image: _extreme(np.minimum, image) / 2 + _extreme(np.maximum, image) / 2,  # eq. 5
-    "hsi": lambda image: _mixed(image, (1, 1, 1), 3),  # eq. 6
-    "yuv601": lambda image: _mixed(image, (299, 587, 114), 1000),  # eq. 1
+    "hsi": lambda image: _weighted_sum(image, (1, 1, 1), 3),  # eq. 6
+    "yuv601": lambda image: _weighted_sum(image, (299, 587, 114), 1000),  # eq. 1
 }
 NORMALIZATIONS = ("none", "global-average", "global-stretch", "local-average", "local-stretch")
 
 
-def _eight_bits(values: np.ndarray) -> np.ndarray:
+def _to_uint8(values: np.ndarray) -> np.ndarray:
     return (values + 0.5).clip(0, 255).astype(np.uint8)
 
 
 def convert(image: np.ndarray, conversion: str) -> np.ndarray:
     """From (H, W, 3) on the 0..255 scale to (H, W) uint8."""
-    return _eight_bits(CONVERSIONS[conversion](image))
+    return _to_uint8(CONVERSIONS[conversion](image))
 
 
 def _normalized(patches: np.ndarray, method: str) -> np.ndarray:
-    """Each of (n, H, W) uint8 by its own statistics. A flat one becomes mid-grey."""
+    """Normalises each of (n, H, W) uint8 patches on its own. A flat one becomes mid-grey."""
     rows = patches.reshape(len(patches), -1).astype(np.float64)
     if method == "average":
         rows -= rows.mean(axis=1, keepdims=True)
@@ -68,22 +70,23 @@ def _normalized(patches: np.ndarray, method: str) -> np.ndarray:
     rows *= gain
     rows /= np.where(spread, spread, 1)
     rows += np.where(spread, offset, MEAN)
-    return _eight_bits(rows).reshape(patches.shape)
+    return _to_uint8(rows).reshape(patches.shape)
 
 
 def normalize(grey: np.ndarray, view: View, normalization: str) -> list[View]:
-    """The view's regions, in order, in (H, W, 1) images made from `grey`, its converted image.
+    """Views of (H, W, 1) images that hold the view's regions, in order, normalised.
 
-    A global normalisation sees the whole image, and a local one each region alone.
+    `grey` is the view's image after conversion. A global normalisation uses the statistics of the
+    whole image, and a local one those of each region alone.
     """
     scope, _, method = normalization.partition("-")
     if scope != "local":
         whole = _normalized(grey[None], method)[0] if method else grey
         return [view._replace(image=whole[..., None])]
     crops = list(view._replace(image=grey).crops())
-    alike = len({crop.shape for crop in crops}) == 1
+    same_shape = len({crop.shape for crop in crops}) == 1
     views = []
-    for patches in [np.stack(crops)] if alike else [crop[None] for crop in crops]:
+    for patches in [np.stack(crops)] if same_shape else [crop[None] for crop in crops]:
         count, height, width = patches.shape
         regions = np.array([(i * height, 0, height, width) for i in range(count)], np.intp)
         views.append(View(_normalized(patches, method).reshape(-1, width, 1), regions, view.name))

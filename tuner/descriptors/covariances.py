@@ -1,4 +1,4 @@
-"""Blocks that say how colour, edges and curvature vary together over a region."""
+"""Region covariance blocks: how colour, edges and curvature vary together over a region."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ class Measurement(NamedTuple):
     plane: int  # luminance, red - green or yellow - blue
     scale: int
     kind: int
-    rooted: bool = False  # the root of its magnitude, which sees energy whatever the sign
+    rooted: bool = False  # takes the square root of its absolute value, so that signs do not cancel
 
 
 @dataclass(frozen=True)
 class CovarianceBlock:
-    """The matrix logarithm of the measurements' covariance. Set by (contrast,).
+    """The matrix logarithm of the measurements' covariance. Its setting is (contrast,).
 
     The logarithm turns gains into offsets, so that L1 weighs faint and strong measurements alike.
     The mean of its diagonal is the region's overall contrast, which `contrast` weights.
@@ -39,7 +39,9 @@ class CovarianceBlock:
     record: BlockRecord
     measurements: tuple[Measurement, ...]  # by ascending scale
     shrink: int
-    relative: bool  # R, G and B over their means, which undoes a cast; otherwise their roots
+    # Divides R, G and B by their means, which undoes a colour cast; otherwise their square roots
+    # are taken.
+    relative: bool
 
     @property
     def min_side(self) -> int:

@@ -1,4 +1,9 @@
-"""What a descriptor is: weighted blocks, each with parameters of its own."""
+"""What a descriptor is: a list of weighted blocks, each with parameters of its own.
+
+A block computes one part of the feature vector, such as one histogram. Its setting is the values of
+its own parameters. It works on views: a view is an image with the rectangular regions to describe
+in it.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +24,11 @@ Setting = tuple[Value, ...]  # a block's parameters, in the order of its record
 
 
 class Block(Protocol):
-    """Part of a feature vector. L1 distances add over blocks. Hashable and picklable."""
+    """Computes one part of a feature vector. It must be hashable and picklable.
+
+    The L1 distance between two vectors is the sum of the distances between their parts, so each
+    block's distances can be cached on their own.
+    """
 
     @property
     def record(self) -> BlockRecord: ...

@@ -1,4 +1,4 @@
-"""Colour histograms, and the choice of a transform for any histogram."""
+"""Colour histogram blocks, and a wrapper that lets any histogram be square-rooted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ TRANSFORM = Choice("transform", ("none", "sqrt"))
 
 @dataclass(frozen=True)
 class ColourBlock:
-    """A joint histogram of unit sum. Set by (bins on each axis,)."""
+    """A joint colour histogram of unit sum. Its setting is (bins on each axis,)."""
 
     record: BlockRecord
     space: int
@@ -72,9 +72,12 @@ class Transformed:
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         own = list(dict.fromkeys(setting[:-1] for setting in settings))
         plain = dict(zip(own, self.block.describe(views, own), strict=True))
-        return [_roots(plain[s[:-1]]) if s[-1] == "sqrt" else plain[s[:-1]] for s in settings]
+        return [
+            _square_roots(plain[s[:-1]]) if s[-1] == "sqrt" else plain[s[:-1]] for s in settings
+        ]
 
 
-def _roots(histograms: Vectors) -> Vectors:
-    own = Vectors.join([histograms])  # without the values of the other settings
+def _square_roots(histograms: Vectors) -> Vectors:
+    # A copy without the values of other settings, which share its arrays.
+    own = Vectors.join([histograms])
     return replace(own, values=np.sqrt(own.values, dtype=np.float32), totals=np.sqrt(own.totals))

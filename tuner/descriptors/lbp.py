@@ -1,4 +1,8 @@
-"""The rotation-invariant LBP descriptors, which are both made from the u2 histogram."""
+"""The rotation-invariant local binary pattern (LBP) descriptors: riu2 and LBP-HF.
+
+Both are computed from the u2 histogram. That has a bin for each rotation of each uniform pattern,
+which is one whose ring of P bits changes value at most twice, and one bin for all the others.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,10 +23,14 @@ _VALUES_AT_ONCE = 2**18
 
 
 class InvariantLbpBlock(UniformLbpBlock):
-    """Folds away the rotations of each uniform pattern."""
+    """Combines the bins of all the rotations of each uniform pattern; `fold` says how."""
 
     def fold(self, rotations: np.ndarray, rest: np.ndarray) -> np.ndarray:
-        """From (rows, P - 1 counts of ones, P rotations) and the histogram's last three bins."""
+        """The features, from the two parts of the u2 histograms.
+
+        `rotations` is (rows, P - 1 numbers of ones, P rotations), and `rest` is the last three
+        bins.
+        """
         raise NotImplementedError
 
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
@@ -35,7 +43,7 @@ class InvariantLbpBlock(UniformLbpBlock):
         return [Vectors.from_dense(np.concatenate(parts))] * len(settings)
 
     def coding_map(self, image: np.ndarray, setting: Setting) -> np.ndarray:
-        """The u2 bins: only a histogram can be folded."""
+        """Each pixel's u2 bin, since `fold` applies to histograms and not to single pixels."""
         return UniformLbpBlock(self.record, self.plane, self.ring).coding_map(image, setting)
 
 

@@ -21,7 +21,10 @@ NORMALIZATION = Choice("normalization", NORMALIZATIONS)
 
 @dataclass(frozen=True)
 class MonochromeBlock:
-    """`inner` on one 8-bit channel. Set by its own parameters, a conversion and a normalisation."""
+    """Applies `inner` to the image converted to one 8-bit channel and normalised.
+
+    Its setting is that of `inner`, followed by a conversion and a normalisation.
+    """
 
     inner: Block
 
@@ -48,15 +51,15 @@ class MonochromeBlock:
         described: dict[Setting, Vectors] = {}
         for conversion, normalizations in wanted.items():
             greys = [(convert(view.image, conversion), view) for view in views]
-            for normalization, alike in normalizations.items():
+            for normalization, matching in normalizations.items():
                 prepared = [part for pair in greys for part in normalize(*pair, normalization)]
-                found = self.inner.describe(prepared, [setting[:-2] for setting in alike])
-                described.update(zip(alike, found, strict=True))
+                found = self.inner.describe(prepared, [setting[:-2] for setting in matching])
+                described.update(zip(matching, found, strict=True))
         return [described[setting] for setting in settings]
 
 
 def with_monochrome(descriptor: Descriptor, name: str) -> Descriptor:
-    """Its luminance blocks share one conversion and one normalisation, which join its space."""
+    """The descriptor with two more parameters, which all its luminance blocks share."""
     blocks = tuple(
         MonochromeBlock(replace(block, plane=Plane("monochrome")))
         if isinstance(block, PatternBlock) and block.plane == LUMINANCE

@@ -26,7 +26,7 @@ class Plane:
     derive: Callable[[np.ndarray], np.ndarray] | None = None
 
 
-COLOR = Plane("color", ((1, 0, 0), (0, 1, 0), (0, 0, 1)))  # eqs. 7 to 9
+COLOR = Plane("color", ((1, 0, 0), (0, 1, 0), (0, 0, 1)))  # the ECLMP paper, eqs. 7 to 9
 LUMINANCE = Plane("luminance", ((299, 587, 114),), 1000)
 
 MAX_POINTS = 255  # LBP's P (P - 1) + 3 bins fit in 16 bits
@@ -62,7 +62,7 @@ class Ring:
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        """(x, y) of each sample, the outer ring first (eq. 1)."""
+        """(x, y) of each sample, the outer ring first (eq. 1 of the ECLMP paper)."""
         angles = 2 * np.pi * np.arange(1, self.points + 1) / self.points
         circle = np.stack([-np.sin(angles), np.cos(angles)], axis=1)
         offsets = np.concatenate([radius * circle for radius in self.radii])

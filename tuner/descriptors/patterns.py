@@ -19,12 +19,16 @@ from tuner.kernels.simd import LANES
 from tuner.records import BlockRecord
 
 _FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
-# Below this Q ln(beta / next beta), counting the codes that change is quicker than counting all.
+# Where Q ln(previous beta / beta) is below this, few pixels change their code between the two
+# betas, and counting the changes is quicker than counting every code.
 _FEW_CHANGES = 16
 
 
-class _Plan:
-    """The kernel's arguments for some (beta, Q, bins), which it takes by descending beta."""
+class _KernelPlan:
+    """The arguments of `pattern_histograms` for some codings, each a (beta, Q, number of bins).
+
+    The kernel takes them by descending beta. `keys` gives each coding's place in that order.
+    """
 
     def __init__(self, codings: tuple[tuple[float, int, int], ...]) -> None:
         betas, levels, self.widths = zip(*codings, strict=True)
@@ -32,7 +36,7 @@ class _Plan:
         order = np.argsort(beta_of, kind="stable")
         self.keys = np.argsort(order).tolist()
         self.betas, self.beta_of, self.levels = -negated, beta_of[order], np.array(levels)[order]
-        self.offsets = np.cumsum([0, *(-(-self.widths[i] // LANES) * LANES for i in order)])
+        self.offsets = np.cumsum([0, *(math.ceil(self.widths[i] / LANES) * LANES for i in order)])
         self.earlier = np.full(len(order), -1)
         last: dict[int, int] = {}
         for key, index in enumerate(order):
@@ -40,15 +44,15 @@ class _Plan:
             if q in last and q * math.log(betas[order[last[q]]] / betas[index]) < _FEW_CHANGES:
                 self.earlier[key] = last[q]
             last[q] = key
-        self.room = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
+        self.most_entries = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
 
 
-_plan = lru_cache(_Plan)
+_cached_plan = lru_cache(_KernelPlan)
 
 
 @dataclass(frozen=True)
 class PatternBlock:
-    """One histogram of unit sum, over the pixels of a region that the whole ring fits round."""
+    """One histogram of unit sum, over the pixels whose whole ring lies inside the region."""
 
     record: BlockRecord
     plane: Plane
@@ -68,24 +72,26 @@ class PatternBlock:
 
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         """Each neighbourhood is sampled once for all the settings, and each beta used once."""
-        plan = _plan(tuple(map(self.coding, settings)))
+        plan = _cached_plan(tuple(map(self.coding, settings)))
         keys, margin = len(settings), self.min_side - 1
         areas = [
             [(height - margin) * (width - margin) for _, _, height, width in regions.tolist()]
             for _, regions, _ in views
         ]
-        rooms = [sum(map(plan.room, own)) for own in areas]
+        capacities = [sum(map(plan.most_entries, own)) for own in areas]
         totals = np.array([area for own in areas for area in own])
-        bins = np.empty(sum(rooms), np.uint16)
+        bins = np.empty(sum(capacities), np.uint16)
         values = np.empty(len(bins), np.uint16 if max(map(max, areas)) < 2**16 else np.float32)
         ends = np.zeros(len(totals) * keys + 1, np.intp)
-        counts, found = np.zeros(plan.offsets[-1], np.uint32), np.empty(max(rooms), np.uint32)
+        counts, found = np.zeros(plan.offsets[-1], np.uint32), np.empty(max(capacities), np.uint32)
         coding = (plan.betas, plan.beta_of, plan.levels, plan.offsets, plan.earlier, counts)
         rest = ends
         for image, regions, _ in views:
             source, rows = self._source(image), len(regions) * keys
-            real = _FLOAT32 if source.itemsize == 1 else _FLOAT64
-            pattern_histograms(source, real, regions, *self._pattern, *coding, bins, found, rest)
+            dtype_like = _FLOAT32 if source.itemsize == 1 else _FLOAT64
+            pattern_histograms(
+                source, dtype_like, regions, *self._pattern, *coding, bins, found, rest
+            )
             start, stop = rest.item(0), rest.item(rows)
             values[start:stop] = found[: stop - start]
             rest = rest[rows:]
@@ -104,7 +110,7 @@ class PatternBlock:
         return read_only(np.ascontiguousarray(derive(image)[..., None] if derive else image))
 
     def coding_map(self, image: np.ndarray, setting: Setting) -> np.ndarray:
-        """Each interior pixel's bin: the histograms of regions with one such pixel."""
+        """Each interior pixel's bin, found by describing one smallest region round each pixel."""
         side = self.min_side
         tops, lefts = np.indices([length - side + 1 for length in image.shape[:2]], np.intp)
         regions = np.stack(np.broadcast_arrays(tops, lefts, side, side), axis=-1).reshape(-1, 4)
@@ -113,7 +119,10 @@ class PatternBlock:
 
 
 class EclmpBlock(PatternBlock):
-    """The joint histogram of eqs. 4 and 6, in bins code_c * Q + code_r. Set by (beta, Q)."""
+    """The joint histogram of the ECLMP paper's eqs. 4 and 6. Its setting is (beta, Q).
+
+    A pixel's bin is code_c * Q + code_r, from its codes round the ring and along the radii.
+    """
 
     operator = ECLMP
 
@@ -123,7 +132,7 @@ class EclmpBlock(PatternBlock):
 
 
 class LmpBlock(PatternBlock):
-    """The mean sigmoid of neighbour minus centre, in 256 levels. Set by (beta,)."""
+    """The mean sigmoid of neighbour minus centre, in 256 levels. Its setting is (beta,)."""
 
     operator = LMP
 

@@ -72,8 +72,8 @@ def _load_entry_point(point: metadata.EntryPoint) -> Descriptor:
 
 
 def code_digest(function: Callable[..., Any]) -> str:
-    """Of a function, with the constants and the functions of its own module that it uses."""
-    return _digest(_parts(function, getattr(function, "__module__", None), set()))
+    """A hash of a function, and of the constants and functions of its own module that it uses."""
+    return _digest(_digest_parts(function, getattr(function, "__module__", None), set()))
 
 
 def _digest(parts: Iterable[str]) -> str:
@@ -81,33 +81,35 @@ def _digest(parts: Iterable[str]) -> str:
 
 
 def _without_layout(source: str) -> str:
+    """The source without comments or formatting, which must not change a digest."""
     return ast.unparse(ast.parse(source))
 
 
-def _nested(code: CodeType) -> Iterator[dis.Instruction]:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from _instructions(constant)
 
 
-def _parts(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
+def _digest_parts(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
+    """The texts to hash for a value. Functions from outside `module` count only by name."""
     if isinstance(value, int | float | str | bytes | range | np.generic):
         yield repr(value)
     elif isinstance(value, np.ndarray):
         yield f"{value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     elif isinstance(value, partial):
         inner = getattr(value.func, "__module__", None)
-        yield from _parts((value.func, value.args, *value.keywords.items()), inner, seen)
+        yield from _digest_parts((value.func, value.args, *value.keywords.items()), inner, seen)
     elif isinstance(value, tuple):
-        yield from (part for item in value for part in _parts(item, module, seen))
+        yield from (part for item in value for part in _digest_parts(item, module, seen))
     elif not isinstance(value, FunctionType) or value.__module__ != module:
         yield str(getattr(value, "__name__", ""))
         if wrapped := getattr(value, "__wrapped__", None):
-            yield from _parts(wrapped, module, seen)
+            yield from _digest_parts(wrapped, module, seen)
     elif id(value) not in seen:
         seen.add(id(value))
-        steps = list(_nested(value.__code__))
+        steps = list(_instructions(value.__code__))
         try:
             yield _without_layout(textwrap.dedent(inspect.getsource(value)))
         except (OSError, SyntaxError):  # typed at a prompt, or a lambda inside an expression
@@ -117,4 +119,4 @@ def _parts(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
         read = [s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_DEREF")]
         used = tuple(scope.get(name) for name in dict.fromkeys(read) if name not in assigned)
         defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).values())
-        yield from _parts((defaults, used), module, seen)
+        yield from _digest_parts((defaults, used), module, seen)

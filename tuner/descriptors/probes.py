@@ -30,7 +30,7 @@ def _images(height: int, width: int) -> list[View]:
 
 
 def probe(descriptor: Descriptor, params: Params, side: tuple[int, int]) -> Probe:
-    """The vectors' length and total size, and their products with a few fixed directions."""
+    """A summary of the features: their number, absolute sum, and a few fixed random projections."""
     try:
         values = descriptor.features(_images(*side), params).ravel()
     except TunerError:  # the search will say so, if it happens on real images too

@@ -56,6 +56,7 @@ class Vectors:
         )
 
     def _runs(self) -> Iterable[tuple[int, int]]:
+        """The (start, stop) spans of `values` that the rows use: just one, if they are adjacent."""
         if (self.starts[1:] == self.stops[:-1]).all():
             return [(self.starts[0], self.stops[-1])]
         return zip(self.starts.tolist(), self.stops.tolist(), strict=True)
@@ -67,7 +68,7 @@ class Vectors:
         )
 
     def reduce_for_cluster(self) -> tuple[Any, ...]:
-        """Only its own rows travel, not the values that it shares."""
+        """Pickles only its own rows for a cluster, not the values that it shares with others."""
         own = self.join([self])
         return type(self), (own.width, own.starts, own.stops, own.totals, own.bins, own.values)
 

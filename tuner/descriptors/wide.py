@@ -1,4 +1,8 @@
-"""The wide descriptor: weighted blocks of three kinds, among which `tuner auto` chooses."""
+"""The wide descriptor, whose blocks `tuner auto` chooses and weights.
+
+The blocks are of three kinds: local patterns, colour histograms and region covariances. A weight of
+zero leaves a block out.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -58,27 +62,27 @@ _HISTOGRAMS = {
 }
 
 
-def _taken(planes: int, *kinds: int, rooted: bool = False) -> list[Measurement]:
-    """Of luminance alone, or of all three planes."""
+def _measurements(planes: int, *kinds: int, rooted: bool = False) -> list[Measurement]:
+    """Each of these kinds on the first `planes` planes: 1 for luminance alone, or all 3."""
     return [Measurement(plane, 0, kind, rooted) for kind in kinds for plane in range(planes)]
 
 
-_COLOURS, _BRIGHTNESS = _taken(3, VALUE), _taken(1, VALUE)
-_SPREAD = _taken(1, VALUE, rooted=True)
+_COLOURS, _BRIGHTNESS = _measurements(3, VALUE), _measurements(1, VALUE)
+_SPREAD = _measurements(1, VALUE, rooted=True)
 _ISOTROPIC = (
-    _taken(3, LAPLACIAN)
-    + _taken(3, GRADIENT, rooted=True)
-    + _taken(1, LAPLACIAN, SADDLE, rooted=True)
+    _measurements(3, LAPLACIAN)
+    + _measurements(3, GRADIENT, rooted=True)
+    + _measurements(1, LAPLACIAN, SADDLE, rooted=True)
 )
-_CURVED = _taken(1, ACROSS) + _taken(1, ACROSS, ALONG, rooted=True)
-_DIRECTED = _taken(1, X, Y, XX, YY, XY, rooted=True)
+_CURVED = _measurements(1, ACROSS) + _measurements(1, ACROSS, ALONG, rooted=True)
+_DIRECTED = _measurements(1, X, Y, XX, YY, XY, rooted=True)
 # Name: what is measured once, and what at each scale.
 _FAMILIES = {
     "edges": (_COLOURS, _ISOTROPIC),
     "curves": (_COLOURS + _SPREAD, _ISOTROPIC + _CURVED),
     "grey_curves": (_BRIGHTNESS + _SPREAD, [m for m in _ISOTROPIC if not m.plane] + _CURVED),
-    "directions": (_COLOURS, _taken(3, LAPLACIAN) + _DIRECTED),
-    "grey_directions": (_BRIGHTNESS, _taken(1, X, Y, XX, YY, XY) + _DIRECTED),
+    "directions": (_COLOURS, _measurements(3, LAPLACIAN) + _DIRECTED),
+    "grey_directions": (_BRIGHTNESS, _measurements(1, X, Y, XX, YY, XY) + _DIRECTED),
 }
 # Family, scales, by how much the image is shrunk, whether colours are relative to their means.
 _COVARIANCES = (
@@ -120,8 +124,14 @@ def _blocks() -> Iterator[tuple[Block, *tuple[Dimension, ...]]]:
         name = f"{'' if relative else 'absolute_'}{family}_{shrink}_{shrink << scales - 1}"
         own = Choice(f"contrast_{name}", CONTRASTS)
         once, repeated = _FAMILIES[family]
-        taken = (*once, *(m._replace(scale=scale) for scale in range(scales) for m in repeated))
-        yield CovarianceBlock(_record(name, "Covariance", name, own), taken, shrink, relative), own
+        measurements = (
+            *once,
+            *(m._replace(scale=scale) for scale in range(scales) for m in repeated),
+        )
+        yield (
+            CovarianceBlock(_record(name, "Covariance", name, own), measurements, shrink, relative),
+            own,
+        )
 
 
 @cache

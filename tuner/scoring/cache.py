@@ -1,7 +1,9 @@
 """The distances between the tuning images, cached in memory and on disk.
 
-L1 distance adds over blocks. So the distances are computed once for each block and setting, as
-the lower triangle of their matrix, and a trial only sums the triangles that it needs.
+A descriptor is a list of blocks, and its L1 distance is the weighted sum of theirs. So distances
+are computed once for each block and setting (the values of the block's parameters), and kept as a
+triangle: the entries of the distance matrix below its diagonal. A trial only sums the triangles
+that it needs.
 """
 
 import hashlib
@@ -26,13 +28,13 @@ from tuner.parallel import Workers
 from tuner.scoring.distances import pair_distances, triangle_size
 from tuner.space import Space
 
-MAX_BYTES = 2**30  # on disk for one tuning set; as much again is kept of the others
+MAX_BYTES = 2**30  # on disk for one tuning set, and as much again for all the others together
 _PREFIX = "distances-"
 _PACKAGE = Path(__file__).parent.parent
 
-BUDGET = 2**30  # bytes of distances
-_SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since then nothing is done twice
-_TASK_BYTES = 2**29  # the most that a task's vectors could take; they take up to half
+BUDGET = 2**30  # bytes of distances in memory
+_SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since nothing is then recomputed
+_TASK_BYTES = 2**29  # the limit on a task's estimated vectors; they really take up to half of it
 _TASK_SETTINGS = 96
 Key = tuple[Block, Setting]
 
@@ -51,15 +53,17 @@ def check_size(images: int, blocks: int, budget: int = BUDGET) -> None:
 
 
 def sweep(task: tuple[Block, list[Setting]], views: Sequence[View]) -> list[np.ndarray]:
+    """One block's triangles for several settings, which share the work on each image."""
     block, settings = task
     return [pair_distances(vectors) for vectors in block.describe(views, settings)]
 
 
-def _size(folder: Path) -> int:
+def _folder_bytes(folder: Path) -> int:
     return sum(entry.stat().st_size for entry in os.scandir(folder))
 
 
 def _digest(owner: str, views: Sequence[View]) -> str:
+    """A hash of all that the distances depend on, including the code that computes them."""
     digest = hashlib.sha256(ascii(owner).encode())
     for package in ("kernels", "descriptors", "scoring"):
         for source in sorted((_PACKAGE / package).rglob("*.py")):
@@ -79,7 +83,7 @@ class DiskCache:
     def __init__(self, owner: str, views: Sequence[View], fresh: bool) -> None:
         root = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
         self._folder = root / (_PREFIX + _digest(owner, views))
-        self._room = 0
+        self._bytes_left = 0
         if root.parts[:1] == ("~",):  # The user has no home folder.
             return
         with suppress(OSError):
@@ -87,10 +91,10 @@ class DiskCache:
                 shutil.rmtree(self._folder, ignore_errors=True)
             self._folder.mkdir(parents=True, exist_ok=True)
             self._folder.touch()
-            self._room = MAX_BYTES - _size(self._folder)
+            self._bytes_left = MAX_BYTES - _folder_bytes(self._folder)
             others, kept = set(root.glob(f"{_PREFIX}*")) - {self._folder}, 0
             for folder in sorted(others, key=lambda path: -path.stat().st_mtime):
-                kept += _size(folder)
+                kept += _folder_bytes(folder)
                 if kept > MAX_BYTES:
                     shutil.rmtree(folder)
 
@@ -106,20 +110,23 @@ class DiskCache:
         return None
 
     def put(self, block: Block, setting: Setting, triangle: np.ndarray) -> None:
-        self._room -= triangle.nbytes
-        if self._room < 0:
+        self._bytes_left -= triangle.nbytes
+        if self._bytes_left < 0:
             return
         try:
             with self._path(block, setting).open("wb") as file:
                 file.write(zlib.crc32(triangle.data).to_bytes(4))
                 file.write(triangle.data)
         except OSError:  # The disk may be full, and the store needs the space more.
-            self._room = 0
+            self._bytes_left = 0
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
 class BlockCache:
-    """Computes triangles on demand, and drops the least recently used when the pool is full."""
+    """Computes triangles on demand, and keeps them in one flat array, `pool`.
+
+    When that is full, the least recently used are dropped.
+    """
 
     def __init__(
         self,
@@ -132,22 +139,23 @@ class BlockCache:
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
-        self._size = triangle_size(self.images)
-        self._make_room(budget // (4 * self._size))
+        self._triangle_size = triangle_size(self.images)
+        self._allocate(budget // (4 * self._triangle_size))
         self._starts: dict[Key, int] = {}  # the least recently used first
         self._expected: list[Key] = []
-        self._free = itertools.count(0, self._size)
+        self._free = itertools.count(0, self._triangle_size)
 
-    def _make_room(self, triangles: int) -> None:
+    def _allocate(self, triangles: int) -> None:
         self.capacity = triangles
-        # Pages cost nothing until they are written. The spare end is for the last vector.
-        self.pool = np.zeros(triangles * self._size + LANES, np.float32)
+        # Memory is not really used until it is written. The extra LANES let the kernel load a whole
+        # SIMD vector at the end of the last triangle.
+        self.pool = np.zeros(triangles * self._triangle_size + LANES, np.float32)
 
     def expect(self, blocks: Sequence[Block], space: Space, expected_points: int) -> None:
-        """Adds to the first request the grids that a search would mostly touch anyway.
+        """Plans to compute a block's whole grid of settings, if the search would use most of it.
 
-        A setting costs about half as much in a sweep as it does later on its own, unless it is a
-        call of a Python function.
+        That is done with the first request. A setting costs about half as much in a sweep over many
+        as it does later on its own, unless the block calls a Python function.
         """
         keys: list[Key] = []
         for block in blocks:
@@ -156,13 +164,14 @@ class BlockCache:
             if sweeps and math.prod(map(len, axes)) <= 2 * expected_points:
                 keys += [(block, setting) for setting in itertools.product(*axes)]
         if len(keys) <= _SWEEP_BUDGETS * self.capacity:
-            self._make_room(max(self.capacity, len(keys)))
+            self._allocate(max(self.capacity, len(keys)))
             self._expected = keys
 
     def locate(self, points: Sequence[list[Term]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Where the points' terms start in the pool, and their weights, a run of points at a time.
+        """Yields where the points' triangles start in the pool, and their weights.
 
-        A run's triangles stay in the pool until the next run is asked for.
+        Both arrays are (points, terms), for as many consecutive points as fit in the pool. Their
+        triangles stay there until the next pair is asked for.
         """
         width = max(1, *map(len, points))
         run: list[list[Term]] = []
@@ -189,6 +198,7 @@ class BlockCache:
         return starts, weights
 
     def _fetch(self, keys: list[Key]) -> None:
+        """Brings these triangles into the pool, from the disk or by computing them."""
         missing: dict[Block, list[Setting]] = {}
         for key in keys:  # first, so that none of them is dropped to make room for another
             if key in self._starts:
@@ -198,10 +208,11 @@ class BlockCache:
                 self._keep(key, triangle)
             else:
                 missing.setdefault(key[0], []).append(key[1])
+        workers_per_block = math.ceil(self.workers.count / max(len(missing), 1))
         tasks = [
-            (block, share)
+            (block, part)
             for block in sorted(missing, key=lambda block: -block.min_side)  # the slowest first
-            for share in self._shares(block, missing[block], -(-self.workers.count // len(missing)))
+            for part in self._split_into_tasks(block, missing[block], workers_per_block)
         ]
         results = self.workers.map(sweep, tasks, self._views)
         for done, (block, settings) in enumerate(tasks):
@@ -217,23 +228,29 @@ class BlockCache:
     def _keep(self, key: Key, triangle: np.ndarray) -> None:
         full = len(self._starts) == self.capacity
         start = self._starts.pop(next(iter(self._starts))) if full else next(self._free)
-        self.pool[start : start + self._size] = triangle
+        self.pool[start : start + self._triangle_size] = triangle
         self._starts[key] = start
 
-    def _shares(self, block: Block, settings: list[Setting], workers: int) -> list[list[Setting]]:
-        """Runs of neighbouring betas, which share the most work; dealt out if workers are idle."""
+    def _split_into_tasks(
+        self, block: Block, settings: list[Setting], workers: int
+    ) -> list[list[Setting]]:
+        """Divides a block's settings into tasks that fit in memory.
+
+        Neighbouring betas share the most work, so they are kept together in runs. If there are more
+        workers than runs, each run is split further, by taking every nth beta.
+        """
         by_first: dict[Setting, list[Setting]] = {}
         for setting in settings:
             by_first.setdefault(setting[:1], []).append(setting)
         groups = list(by_first.values())
         values = self.images * sum(block.most_values(s, self._area) for s in settings)
         runs = max(
-            -(-len(settings) // _TASK_SETTINGS),
-            -(-4 * (values + len(settings) * self._size) // _TASK_BYTES),
+            math.ceil(len(settings) / _TASK_SETTINGS),
+            math.ceil(4 * (values + len(settings) * self._triangle_size) / _TASK_BYTES),
         )
-        length, hands = -(-len(groups) // runs), -(-workers // runs)
+        length, ways = math.ceil(len(groups) / runs), math.ceil(workers / runs)
         return [
-            list(itertools.chain(*groups[start : start + length][hand::hands]))
+            list(itertools.chain(*groups[start : start + length][way::ways]))
             for start in range(0, len(groups), length)
-            for hand in range(min(hands, length, len(groups) - start))
+            for way in range(min(ways, length, len(groups) - start))
         ]

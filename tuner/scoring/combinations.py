@@ -1,4 +1,8 @@
-"""Scores conversions and normalisations on a dataset's patches, and sums up what was found."""
+"""The scoring behind `tuner analyze`, and the summary of its results.
+
+A combination is a conversion to grey with a normalisation. Each is scored on a dataset's patches,
+by its Laplacian scores and by a linear SVM.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +28,7 @@ _MEASURES = ("f1", "precision", "recall")
 
 
 def feature_length(descriptor: Descriptor) -> int:
-    """Of an LBP descriptor, which fills every bin."""
+    """The number of features of an LBP descriptor, for which `most_values` is exact."""
     return sum(block.most_values((), PATCH_SIDE**2) for block in descriptor.blocks)
 
 
@@ -37,7 +41,10 @@ def check_size(descriptor: Descriptor, patches: int) -> None:
 
 
 class CombinationFitness:
-    """Inter over intra on all the patches. Its details hold the SVM's scores on each split."""
+    """Scores by the ratio of the inter-class to the intra-class Laplacian score, on all patches.
+
+    A score's details hold the SVM's results on each split.
+    """
 
     def __init__(self, descriptor: Descriptor, patches: Dataset, workers: Workers) -> None:
         self._descriptor, self._patches, self._workers = descriptor, patches, workers
@@ -48,11 +55,14 @@ class CombinationFitness:
         return [self._score(point) for point in points]
 
     def _describe(self, point: Params) -> None:
-        """This point, and as many of its conversion's next ones as fit: they share the decoding."""
+        """Computes the features of this point, and of as many of the next normalisations as fit.
+
+        They have the same conversion, and so share the work of decoding and converting the images.
+        """
         samples, values = self._patches.samples, NORMALIZATION.values
         count = max(1, _VALUES_AT_ONCE // (len(samples) * feature_length(self._descriptor)))
-        coming = values[values.index(point[NORMALIZATION.name]) :][:count]
-        points = [point | {NORMALIZATION.name: normalization} for normalization in coming]
+        upcoming = values[values.index(point[NORMALIZATION.name]) :][:count]
+        points = [point | {NORMALIZATION.name: normalization} for normalization in upcoming]
         terms = [self._descriptor.terms(each) for each in points]
         advance = counter(self._workers.progress, "Describing patches", len(samples))
         described = describe_samples(samples, terms, self._workers, advance)
@@ -77,10 +87,10 @@ class CombinationFitness:
 
 
 def _combination(trial: Trial, rounds: int) -> Combination:
-    def by_round(name: str) -> tuple[float, ...]:
+    def by_split(name: str) -> tuple[float, ...]:
         return tuple(trial.details[f"{name}_{number + 1}"] for number in range(rounds))
 
-    found = {name: by_round(name) for name in _MEASURES if rounds}
+    found = {name: by_split(name) for name in _MEASURES if rounds}
     return Combination(
         conversion=str(trial.params["conversion"]),
         normalization=str(trial.params["normalization"]),
@@ -88,7 +98,7 @@ def _combination(trial: Trial, rounds: int) -> Combination:
         inter=trial.details["inter"],
         ratio=trial.score,
         svm={name: Extremes(fmean(v), max(v), min(v)) for name, v in found.items()},
-        costs=by_round("cost"),
+        costs=by_split("cost"),
     )
 
 

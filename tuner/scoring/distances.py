@@ -1,4 +1,4 @@
-"""L1 distances between blocks' vectors, in float32."""
+"""L1 distances between feature vectors, in float32. A gallery is the set that is searched."""
 
 from collections.abc import Iterable
 
@@ -27,14 +27,14 @@ def _add(queries: Vectors, gallery: Vectors, weight: float, out: np.ndarray) -> 
         starts, stops = np.ascontiguousarray(side.starts), np.ascontiguousarray(side.stops)
         return starts, stops, scales, side.bins, side.values
 
-    real = np.empty(0, np.uint16 if counts else np.float32)
+    dtype_like = np.empty(0, np.uint16 if counts else np.float32)
     scale = float(weight / total if counts else weight)
     width, triangle = common_width((queries, gallery)), out.ndim == 1
-    add_distances(rows(queries), rows(gallery), width, real, scale, triangle, out.ravel())
+    add_distances(rows(queries), rows(gallery), width, dtype_like, scale, triangle, out.ravel())
 
 
 def pair_distances(vectors: Vectors) -> np.ndarray:
-    """Each row's distances to the rows before it, one row after another."""
+    """The distance matrix below its diagonal, flattened row after row."""
     out = np.zeros(triangle_size(len(vectors)), np.float32)
     _add(vectors, vectors, 1, out)
     return out

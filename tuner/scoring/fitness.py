@@ -1,5 +1,11 @@
-"""Leave-one-out fitnesses over the tuning set."""
+"""Scores parameters by leave-one-out nearest-neighbour matching among the tuning images.
 
+Each image is compared with the nearest of its own class and the nearest of another. Matches can be
+restricted to images under another condition, such as a light, or from another group, such as a
+physical sample.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -18,8 +24,8 @@ from tuner.space import Params
 NEIGHBOUR_OBJECTIVES = ("accuracy", "margin", "separation")
 MARGIN_SCALE = 0.15
 LEAST_SPREAD = 0.01
-_TASK_DISTANCES = 10**8  # fewer take less time than starting threads
-_MOST_GALLERIES = 64  # further conditions share them
+_TASK_DISTANCES = 10**8  # the least work for one task; less is quicker than starting a thread
+_MOST_GALLERIES = 64  # a gallery is one condition's images; beyond this many, conditions share
 
 
 class Score(NamedTuple):
@@ -40,13 +46,13 @@ def match_tags(
         conditions = numbered(sample.condition for sample in samples)
     if across_conditions or across_groups:
         keys = [sample.surface if across_groups else sample.group for sample in samples]
-        lapsed = one_group_classes(samples, keys)
-        groups = numbered(i if s.label in lapsed else keys[i] for i, s in enumerate(samples))
+        exempt = one_group_classes(samples, keys)
+        groups = numbered(i if s.label in exempt else keys[i] for i, s in enumerate(samples))
     return np.stack([index, numbered(sample.label for sample in samples), conditions, groups])
 
 
 def one_group_classes(samples: Sequence[Sample], groups: Sequence[str]) -> set[str]:
-    """The classes for which the group rule lapses, since it would leave them no match."""
+    """The classes with only one group. They may match within it, or they would have no match."""
     of_class = defaultdict(list)
     for sample, group in zip(samples, groups, strict=True):
         of_class[sample.label].append(group)
@@ -54,7 +60,7 @@ def one_group_classes(samples: Sequence[Sample], groups: Sequence[str]) -> set[s
 
 
 def matched(tags: np.ndarray) -> np.ndarray:
-    """Which images have a legal match both in their own class and in another."""
+    """Which images have an allowed match both in their own class and in another."""
     _, labels, conditions, groups = tags
     found = np.empty(len(labels), bool)
     for label in np.unique(labels):
@@ -67,7 +73,7 @@ def matched(tags: np.ndarray) -> np.ndarray:
 def count_unmatched(
     samples: Sequence[Sample], across_conditions: bool, across_groups: bool = False
 ) -> int:
-    """How many images the fitness leaves out. It refuses to leave out all."""
+    """How many images have no allowed match, and so are not scored. Raises if none has one."""
     found = matched(match_tags(samples, across_conditions, across_groups))
     if not found.any():
         raise DataError(
@@ -78,10 +84,11 @@ def count_unmatched(
 
 
 def _separation(same: np.ndarray, other: np.ndarray) -> float:
-    """The mean tanh of other - same, over its own spread, from (galleries, images) distances.
+    """The mean of tanh(gap / the gaps' standard deviation), where a gap is `other` - `same`.
 
-    That scale keeps the hard images in play however easy the set is. With a gallery for each
-    condition, a match under a similar light cannot hide a failure under a different one.
+    Both are (galleries, images) distances, to the nearest image of another class and of the same.
+    That scale lets the hardest images affect the score however easy the set is. With a gallery for
+    each condition, a match under a similar light cannot hide a failure under a different one.
     """
     other = np.where(np.isinf(other), other.min(axis=0), other)  # a gallery of one class
     found = np.isfinite(same)
@@ -90,7 +97,7 @@ def _separation(same: np.ndarray, other: np.ndarray) -> float:
 
 
 class NeighbourFitness:
-    """Scores by `objective`, and gives accuracy and margin, if they are not it, as details."""
+    """Scores points by `objective`. Accuracy and margin, unless they are it, go in the details."""
 
     def __init__(
         self,
@@ -117,7 +124,7 @@ class NeighbourFitness:
             nearest_distances(pool, starts[some], weights[some], self._tags, nearest[some])
 
         step = max(
-            -(-len(starts) // workers.count), _TASK_DISTANCES // (starts[0].size * images**2)
+            math.ceil(len(starts) / workers.count), _TASK_DISTANCES // (starts[0].size * images**2)
         )
         list(workers.map(search, [slice(i, i + step) for i in range(0, len(starts), step)]))
         return nearest

@@ -1,11 +1,15 @@
 """The monochrome paper's Laplacian scores (eqs. 7 to 9), from class sums instead of pairs.
 
-For one feature, let class c have n_c rows, mean m_c and variance v_c, among K classes. Then
+They measure how much a feature differs within classes (intra) and between them (inter), relative to
+its variance. A higher ratio of inter to intra is better.
+
+For one feature f, let class c have n_c rows, mean m_c and variance v_c, among K classes. Then
 
     sum over i, j in one class of (f_i - f_j)^2 / n_c          = 2 sum n_c v_c
     sum over i, j in two classes of (f_i - f_j)^2 / (n_c n_d)  = 2 (K - 1) sum v_c + 2 K^2 var(m_c)
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -40,13 +44,14 @@ class BlockSums(NamedTuple):
 
 
 def at_unit_norm(vectors: Vectors) -> Vectors:
-    """Each row at unit Euclidean norm. Blocks are scaled apart, which makes their scores add."""
+    """Each row at unit Euclidean norm. Blocks are scaled separately, so their scores add up."""
     whole = Vectors.join([vectors])
-    norms = np.sqrt(_squared(_unscaled(whole)) @ np.ones(whole.width))
+    norms = np.sqrt(_squared(_as_csr(whole)) @ np.ones(whole.width))
     return replace(whole, totals=np.where(norms, norms, 1))
 
 
-def _unscaled(whole: Vectors) -> csr_array:
+def _as_csr(whole: Vectors) -> csr_array:
+    """The stored values as a SciPy matrix, not divided by their totals."""
     ends = np.append(whole.starts, whole.stops[-1]).astype(get_index_dtype(maxval=len(whole.bins)))
     return csr_array((whole.values.astype(np.float64), whole.bins, ends), (len(whole), whole.width))
 
@@ -61,11 +66,12 @@ def class_numbers(samples: Sequence[Sample]) -> np.ndarray:
 
 def block_sums(vectors: Vectors, labels: np.ndarray) -> BlockSums:
     """Of vectors from `at_unit_norm`. `labels` number their classes from 0, with no gap."""
-    rows = _unscaled(vectors)
+    rows = _as_csr(vectors)
     rows.data /= np.repeat(vectors.totals, np.diff(rows.indptr))
     sizes, count = np.bincount(labels), len(labels)
     classes, shares = len(sizes), 1 / sizes[labels]
-    places = np.array([labels, np.arange(count)], rows.indices.dtype)  # or SciPy widens the rows'
+    # The same index type, or SciPy would convert `rows` to a wider one.
+    places = np.array([labels, np.arange(count)], rows.indices.dtype)
     means = csr_array((shares, tuple(places))) @ rows
     squares, squared_means = _squared(rows), _squared(means)
     total, between = squares.sum(axis=0), squared_means.sum(axis=0)
@@ -134,21 +140,24 @@ class LaplacianFitness:
             if (block, setting) not in self._sums:
                 missing.setdefault(block, []).append(setting)
         tasks = [
-            (b, share) for b, settings in missing.items() for share in self._shares(b, settings)
+            (b, part)
+            for b, settings in missing.items()
+            for part in self._split_into_tasks(b, settings)
         ]
         results = self._workers.map(_sweep, tasks, *self._shared)
         for done, ((block, settings), found) in enumerate(zip(tasks, results, strict=True), 1):
             for setting, sums in zip(settings, found, strict=True):
-                if self._lengths.setdefault(block, sums.length) != sums.length:  # a user's block
+                # Possible with a user's function.
+                if self._lengths.setdefault(block, sums.length) != sums.length:
                     own = block.record.parameters
                     raise _varying_length([d.name for d in self._space.free if d.name in own])
                 self._sums[block, setting] = sums
             self._workers.progress("Describing the tuning set", done, len(tasks))
         return [laplacian_score(self._sums[key] for key in own) for own in keys]
 
-    def _shares(self, block: Block, settings: list[Setting]) -> list[list[Setting]]:
+    def _split_into_tasks(self, block: Block, settings: list[Setting]) -> list[list[Setting]]:
         """Tasks that fit in memory. Settings that differ only in beta share their sampling."""
         settings = sorted(settings, key=lambda setting: str(setting[1:]))
         fitting = _TASK_VALUES // (self._count * block.most_values(settings[0], self._area))
-        size = max(1, min(fitting, -(-len(settings) // self._workers.count)))
+        size = max(1, min(fitting, math.ceil(len(settings) / self._workers.count)))
         return [settings[first : first + size] for first in range(0, len(settings), size)]

@@ -20,15 +20,16 @@ from tuner.scoring.features import Features
 from tuner.scoring.figures import macro_scores
 
 COSTS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
-DEFAULT_COST = 1.0  # where the training groups are too few to be folded
+DEFAULT_COST = 1.0  # used where there are too few training groups to cross-validate
 _NEWTON_STEPS, _HALVINGS, _TOLERANCE = 100, 30, 1e-7
 
 
 def cost_path(rows: np.ndarray, gram: np.ndarray, signs: np.ndarray) -> Iterator[np.ndarray]:
     """For each of COSTS, the w that minimises |w|^2 / 2 + C sum max(0, 1 - sign w.row)^2.
 
-    That is LinearSVC's problem, but it cannot start from the last C's answer. Newton's method
-    can, and its Hessian (at first `gram`) needs only the rows that cross the margin.
+    LinearSVC solves the same problem, but cannot start from the previous C's answer. Newton's
+    method can. Its Hessian starts as `gram`, which is `rows.T @ rows`, and is updated only with the
+    rows that cross the margin.
     """
     weights, slack = np.zeros(len(gram)), np.ones(len(rows))
     active, hessian = slack > 0, gram.copy()
@@ -97,7 +98,7 @@ def predict_with_svm(
 ) -> list[tuple[Predicted, float]]:
     """Each split's predictions, and the C that gave them.
 
-    That is the C with the best mean F1 over the split's own folds; of equals, the least.
+    That is the C with the best mean F1 over the split's own folds. A tie goes to the smallest.
     """
     # One BLAS thread each keeps the sums, and so the results, the same for any number of workers.
     with (

@@ -1,5 +1,6 @@
-"""What the run loop needs of a search, and the base of those with a set number of trials."""
+"""The ask-and-tell interface of a search, and a base for those with a set number of trials."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -12,9 +13,10 @@ ONE_POINT = "every parameter is fixed"
 
 
 class Search(Protocol):
-    """Proposes batches of points and maximises their scores.
+    """Proposes batches of points, which are sets of parameters, and maximises their scores.
 
-    Its proposals depend only on its seed and on the scores told, so a study resumes by replay.
+    Its proposals depend only on its seed and on the scores that it was told. So a study resumes by
+    replay: a new search is told the stored scores again.
     """
 
     @property
@@ -23,11 +25,11 @@ class Search(Protocol):
 
     @property
     def expected_points(self) -> int:
-        """Roughly how many fresh draws of each parameter to expect; it guides prefetching."""
+        """About how many values of each parameter it will draw, to decide what to precompute."""
 
     @property
     def stop_reason(self) -> str | None:
-        """Why it stopped, as a phrase; None while it goes on."""
+        """Why it stopped, as a phrase; None while it is running."""
 
     def ask(self) -> list[Params]:
         """The next batch, repeats included; empty once it has stopped."""
@@ -41,9 +43,9 @@ class Adopting(Protocol):
     """A search whose replay can differ, on another processor or with another library release."""
 
     def adopt(self, trials: Sequence[Trial], evaluations: int) -> bool:
-        """Goes on as if it had asked for just these trials, in that many points with repeats.
+        """Resumes as if it had proposed these trials, in `evaluations` points counting repeats.
 
-        False if it could never have asked for one of them.
+        Returns False if one of them lies outside the space.
         """
 
 
@@ -54,26 +56,26 @@ class CountedSearch(ABC):
     """
 
     batch_size = 50
-    ending = "reached the limit of {} trials"
+    stop_message = "reached the limit of {} trials"
 
     def __init__(self, space: Space, trials: int) -> None:
         trials = whole_number("trials", trials, 1)
         self.expected_points = trials if space.free else 1
-        self.batches = -(-self.expected_points // self.batch_size)
+        self.batches = math.ceil(self.expected_points / self.batch_size)
         self._space = space
-        self._left = self.expected_points
+        self._remaining = self.expected_points
 
     @property
     def stop_reason(self) -> str | None:
-        if self._left:
+        if self._remaining:
             return None
-        return self.ending.format(self.expected_points) if self._space.free else ONE_POINT
+        return self.stop_message.format(self.expected_points) if self._space.free else ONE_POINT
 
     def ask(self) -> list[Params]:
-        return [self._propose() for _ in range(min(self.batch_size, self._left))]
+        return [self._propose() for _ in range(min(self.batch_size, self._remaining))]
 
     def tell(self, scores: Sequence[float]) -> None:
-        self._left -= len(scores)
+        self._remaining -= len(scores)
 
     @abstractmethod
     def _propose(self) -> Params:

@@ -10,15 +10,17 @@ from tuner.space import Dimension, Params, Space, Value
 
 # Few rounds of single steps keep the result near the middle, and so from fitting noise.
 ROUNDS = 3
-_RUNGS = 5  # of a dimension that has more values than `_MOST_RUNGS`
-_MOST_RUNGS = 9
+_SAMPLED_VALUES = 5  # evenly spaced, for a dimension that has more than `_MOST_VALUES`
+_MOST_VALUES = 9
 
 
-def _ladder(dimension: Dimension) -> Sequence[Value]:
+def _candidate_values(dimension: Dimension) -> Sequence[Value]:
     """The values to step through. They include the middle one."""
-    if dimension.values is not None and len(dimension.values) <= _MOST_RUNGS:
+    if dimension.values is not None and len(dimension.values) <= _MOST_VALUES:
         return dimension.values
-    return [dimension.decode(rung / (_RUNGS - 1)) for rung in range(_RUNGS)]
+    return [
+        dimension.decode(position / (_SAMPLED_VALUES - 1)) for position in range(_SAMPLED_VALUES)
+    ]
 
 
 class CoordinateSearch:
@@ -28,28 +30,29 @@ class CoordinateSearch:
 
     def __init__(self, space: Space, seed: int, blocks: Sequence[BlockRecord]) -> None:
         self._space, self._blocks = space, blocks
-        self._stream = np.random.RandomState(checked_seed(seed))
+        self._random = np.random.RandomState(checked_seed(seed))
         self.batches = 1 + ROUNDS * len(space.free)
         self.stop_reason: str | None = None
-        self._walk = self._climb()
-        self._batch = next(self._walk)
+        self._proposals = self._search()
+        self._batch = next(self._proposals)
 
     def ask(self) -> list[Params]:
         return self._batch
 
     def tell(self, scores: Sequence[float]) -> None:
         try:
-            self._batch = self._walk.send(scores)
+            self._batch = self._proposals.send(scores)
         except StopIteration as stop:
             self._batch, self.stop_reason = [], stop.value
 
-    def _climb(self) -> Generator[list[Params], Sequence[float], str]:
+    def _search(self) -> Generator[list[Params], Sequence[float], str]:
+        """Yields each batch, is sent its scores, and returns the reason for stopping."""
         point, free = self._space.middle(), self._space.free
         [best] = yield [point]
         for number in range(1, ROUNDS + 1):
             start = point
-            for index in self._stream.permutation(len(free)):
-                if steps := self._steps(point, free[index]):
+            for index in self._random.permutation(len(free)):
+                if steps := self._neighbours(point, free[index]):
                     scores = yield steps
                     if max(scores) > best:
                         point, best = steps[np.argmax(scores)], max(scores)
@@ -57,11 +60,12 @@ class CoordinateSearch:
                 return f"no step helped in round {number}"
         return f"finished {ROUNDS} rounds"
 
-    def _steps(self, point: Params, dimension: Dimension) -> list[Params]:
+    def _neighbours(self, point: Params, dimension: Dimension) -> list[Params]:
+        """The points one step away; none if only blocks of weight zero use this dimension."""
         users = [block for block in self._blocks if dimension.name in block.parameters]
         if users and all(block.weight and not point[block.weight] for block in users):
             return []
-        ladder = _ladder(dimension)
-        rung = ladder.index(point[dimension.name])
-        values = (*ladder[:rung][-1:], *ladder[rung + 1 : rung + 2])
+        candidates = _candidate_values(dimension)
+        position = candidates.index(point[dimension.name])
+        values = (*candidates[:position][-1:], *candidates[position + 1 : position + 2])
         return [point | {dimension.name: value} for value in values]

@@ -1,4 +1,4 @@
-"""Every point of a space, the last dimension changing fastest."""
+"""Grid search: every point of a space, with the last dimension changing fastest."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ MAX_POINTS = 1_000_000
 
 
 class GridSearch(CountedSearch):
-    ending = "tried all {} points of the grid"
+    stop_message = "tried all {} points of the grid"
 
     def __init__(self, space: Space) -> None:
         axes = []

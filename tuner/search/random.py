@@ -11,7 +11,7 @@ class RandomSearch(CountedSearch):
     def __init__(self, space: Space, seed: int, trials: int) -> None:
         super().__init__(space, trials)
         # NumPy keeps RandomState's stream the same in every release, so a study always resumes.
-        self._stream = np.random.RandomState(checked_seed(seed))
+        self._random = np.random.RandomState(checked_seed(seed))
 
     def _propose(self) -> Params:
-        return self._space.decode(self._stream.random_sample(len(self._space.free)).tolist())
+        return self._space.decode(self._random.random_sample(len(self._space.free)).tolist())

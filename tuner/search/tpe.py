@@ -13,10 +13,11 @@ from tuner.space import Choice, Dimension, Params, Space, coordinate
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:
-    """Over a coordinate in [0, 1].
+    """Optuna's distribution of a dimension's coordinate in [0, 1].
 
-    Positions in a grid would recur, and Optuna gives equal observations their widths by an unstable
-    sort, whose order depends on the processor.
+    Even a grid gets a continuous one. With grid positions, observations would often be equal, and
+    Optuna assigns kernel widths to equal observations by an unstable sort, whose order depends on
+    the processor.
     """
     if isinstance(dimension, Choice) and not dimension.numeric:
         return CategoricalDistribution([coordinate(dimension, v) for v in dimension.values])
@@ -81,5 +82,5 @@ class TpeSearch(CountedSearch):
         self._study = _silent_study(self._study.sampler)
         self._study.add_trials(finished)
         self._asked.clear()
-        self._left = self.expected_points - evaluations
+        self._remaining = self.expected_points - evaluations
         return True

@@ -1,4 +1,9 @@
-"""The one loop that runs every search: ask, look up, evaluate the rest, store, tell."""
+"""The loop that runs every search.
+
+It asks the search for a batch of points, scores those that are new, stores them as trials, and
+tells the search the scores. To resume, it replays the search from its seed and takes the scores
+from the stored trials.
+"""
 
 import math
 import time
@@ -32,7 +37,7 @@ class TrialLog:
 
     @classmethod
     def of(cls, record: StudyRecord, stored: Sequence[Trial]) -> "TrialLog":
-        """As the store has it, without a replay."""
+        """The log of a stored study, built without replaying its search."""
         log = cls(record)
         log.history, log._evaluations = list(record.history), record.evaluations
         for trial in stored:
@@ -54,6 +59,7 @@ class TrialLog:
                 self._best = trial
 
     def close_batch(self, points: Sequence[Params]) -> list[float]:
+        """Adds a batch to the history, and returns its points' scores, repeats included."""
         scores = [self.trials[tuple(point.values())].score for point in points]
         self._evaluations += len(points)
         self.history.append(Generation(max(scores), fmean(scores)))
@@ -103,7 +109,7 @@ def run_search(
     time_limit: float | None = None,
     progress: Progress = silent,
 ) -> StudyRecord:
-    """Replays the `stored` trials from the seed, and goes on to the end or to the time limit."""
+    """Replays the `stored` trials from the seed, then runs to the end or to the time limit."""
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     stage = {"ga": "Generation", "analyze": "Combinations"}.get(record.settings.search, "Batch")
     log = TrialLog(record)

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from tuner.descriptors.descriptor import Descriptor
 
-# In the table's order. Each names its blocks, whose module is imported on demand.
+# In the table's order. Each value is the module:name of its blocks, imported on demand.
 _BLOCKS = {
     "lcc": "binary:LCC",
     "oclbp": "binary:OCLBP",

@@ -1,4 +1,8 @@
-"""A baseline is a measure, taken on some channels of an image."""
+"""What the baselines share: ways to split an image into channels, and `measured`.
+
+Most baselines are two functions: one that gives the channels, and a measure that computes the
+features from those.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,6 +47,6 @@ class _Measured:
 def measured(
     measure: Measure, channels: Channels, *, min_side: int = 1, sparse: bool = False
 ) -> tuple[FunctionBlock]:
-    """The one block of such a baseline."""
+    """The blocks of a baseline that applies `measure` to `channels(image)`: a tuple of one."""
     record = BlockRecord(measure.__name__, "Baseline", channels.__name__, ())
     return (FunctionBlock(record, _Measured(measure, channels), min_side, sparse),)

@@ -32,8 +32,8 @@ def _first_split(signal: np.ndarray) -> Bands:
 
 def _later_split(signal: np.ndarray) -> Bands:
     """Filters down the columns and halves them. One tree's filters are the other's, reversed."""
-    spare, reach = signal.shape[1] % 4 // 2, len(SHIFT_LOW)
-    signal = np.pad(signal, ((0, 0), (spare, spare), (0, 0)), "edge")
+    padding, reach = signal.shape[1] % 4 // 2, len(SHIFT_LOW)
+    signal = np.pad(signal, ((0, 0), (padding, padding), (0, 0)), "edge")
     count, height, width = signal.shape
     padded = np.pad(signal, ((0, 0), (reach, reach), (0, 0)), "symmetric")
 
@@ -58,7 +58,7 @@ def _oriented(band: np.ndarray) -> Bands:
     return (upper - lower) / np.sqrt(2), (upper + lower) / np.sqrt(2)
 
 
-def _both_ways(split: Callable[[np.ndarray], Bands], image: np.ndarray) -> list[np.ndarray]:
+def _split_both_axes(split: Callable[[np.ndarray], Bands], image: np.ndarray) -> list[np.ndarray]:
     return [band.mT for half in split(image) for band in split(half.mT)]
 
 
@@ -66,7 +66,7 @@ def subbands(channels: np.ndarray) -> Iterator[np.ndarray]:
     """For each scale from the finest, (channels, 6, H, W): stripes at 15, 45, ..., 165 degrees."""
     low = channels.astype(float)
     for scale in range(SCALES):
-        low, *details = _both_ways(_later_split if scale else _first_split, low)
+        low, *details = _split_both_axes(_later_split if scale else _first_split, low)
         steep, level, diagonal = map(_oriented, details)
         yield np.stack([level[0], diagonal[0], steep[0], steep[1], diagonal[1], level[1]], axis=1)
 

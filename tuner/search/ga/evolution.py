@@ -1,4 +1,4 @@
-"""One run of MATLAB's unbounded `ga`, driven by its caller. It minimises."""
+"""The state of one run of MATLAB's unbounded genetic algorithm, `ga`. It minimises."""
 
 import math
 from enum import IntEnum
@@ -25,7 +25,7 @@ class Exit(IntEnum):
     TIME = -5
 
 
-def _ends(initial_range: ArrayLike, nvars: int) -> Floats:
+def _range_ends(initial_range: ArrayLike, nvars: int) -> Floats:
     """The (2, nvars) lower and upper ends."""
     try:
         given = np.asarray(initial_range, dtype=float)
@@ -45,7 +45,11 @@ def _given_or(value: float | None, default: float) -> float:
 
 
 class Evolution:
-    """Score `population`, `tell` the costs, and `breed` unless there is an `exit`."""
+    """A run that its caller drives.
+
+    For each generation: compute the costs of `population`, `tell` them, and call `breed` unless
+    `exit` gives a reason to stop.
+    """
 
     def __init__(self, nvars: int, seed: int, options: GaOptions, initial_range: ArrayLike) -> None:
         nvars = whole_number("nvars", nvars, 1, MAX_GENES // 200)
@@ -63,7 +67,7 @@ class Evolution:
         self._tolerance = real_number("function_tolerance", options.function_tolerance, 0)
         self._limit = real_number("fitness_limit", _given_or(options.fitness_limit, -math.inf))
 
-        self._toolbox = matlab_toolbox(seed, *_ends(initial_range, nvars))
+        self._toolbox = matlab_toolbox(seed, *_range_ends(initial_range, nvars))
         self.population: Floats = self._toolbox.population(self.size)
         self.generation = 0
         self.best_costs: list[float] = []  # by generation

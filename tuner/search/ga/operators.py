@@ -1,7 +1,7 @@
 """MATLAB's default operators as a DEAP toolbox. A population is an array, one row an individual.
 
 DEAP's own operators draw from the global `random`, select on raw fitness and give two children
-a pair, so none of them can stand in for these.
+for each pair of parents, so none of them can replace these.
 """
 
 import numpy as np

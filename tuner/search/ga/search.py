@@ -1,4 +1,4 @@
-"""MATLAB's `ga` over a space."""
+"""MATLAB's genetic algorithm as a `Search`, which tunes the parameters of a space."""
 
 from collections.abc import Sequence
 

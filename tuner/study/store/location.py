@@ -1,4 +1,7 @@
-"""From what the user wrote to a database. No message here repeats a URL: it may hold a password."""
+"""Turns the path or URL that the user gave into a `Database`.
+
+No message here repeats a URL, because it may hold a password.
+"""
 
 import os
 import re

@@ -12,14 +12,14 @@ from tuner.study.store import schema
 from tuner.study.store.database import Database, lock_key
 
 LOCK_NOT_AVAILABLE = "55P03"
-CREATION_LOCK = (0x74756E65, 0)  # two-part keys never meet the studies' one-part keys
+CREATION_LOCK = (0x74756E65, 0)  # a two-part key cannot collide with the studies' one-part keys
 # Without these, a server that vanishes is waited for during a quarter of an hour or more.
 TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 ADVICE = "Check the server and the URL, then run the command again. Saved trials are kept."
 
 
 def _check_parts(url: URL) -> None:
-    """Refuses what the driver would stumble over, and a password where messages would show it."""
+    """Refuses options that the driver cannot take, and a password where messages would show it."""
     from psycopg.pq import Conninfo
 
     # psycopg would take some other names for its own arguments, which are not text.
@@ -105,8 +105,8 @@ class PostgresServer(Database):
         """The lock lasts as long as the connection that writes, so no write can outlive it."""
         key = literal(int.from_bytes(lock_key(name), signed=True), BigInteger)
         with self.transaction(connection):
-            # The server needs a moment to notice that the last holder has gone, and keepalives
-            # to notice that its machine has.
+            # The time-out gives the server a moment to notice that the last holder's process has
+            # ended. The keepalives let it notice when a holder's whole machine has gone.
             connection.exec_driver_sql(
                 "SET LOCAL lock_timeout = '500ms'; "
                 "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5"

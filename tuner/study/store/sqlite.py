@@ -19,8 +19,8 @@ from tuner.errors import StoreError
 from tuner.study.store.database import Database, lock_key
 
 SMALLEST_DATABASE = 512  # bytes
-PATIENCE = 60.0  # seconds to wait for another writer's transaction
-UNINTERRUPTIBLE_WAIT = 0.25  # seconds; Ctrl-C is not heard while SQLite itself waits
+BUSY_TIMEOUT = 60.0  # seconds to wait for another writer's transaction
+UNINTERRUPTIBLE_WAIT = 0.25  # seconds; short, since Ctrl-C cannot interrupt SQLite's own wait
 CHECKPOINT_WAIT = 2.0  # seconds for which a finished writer waits for readers of an earlier state
 
 ELSEWHERE = "Name another file with --storage."
@@ -35,28 +35,31 @@ ADVICE = {
 }
 
 
-def _code(error: BaseException | None) -> int:
+def _error_code(error: BaseException | None) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _patiently(connection: Connection, statement: str) -> Any:
+def _execute_with_retries(connection: Connection, statement: str) -> Any:
     """Returns the statement's first row, and retries while the file is busy.
 
-    SQLite's own wait does not cover a change of journal.
+    SQLite's own busy timeout does not cover a change of journal mode.
     """
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + BUSY_TIMEOUT
     while True:
         try:
             result = connection.exec_driver_sql(statement)
             return result.first() if result.returns_rows else None
         except OperationalError as error:
-            if _code(error.orig) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if _error_code(error.orig) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
         time.sleep(0.01)
 
 
 def _keep_connection(context: ExceptionContext) -> None:
-    """On Ctrl-C, SQLAlchemy would drop it with no rollback, and the file would stay locked."""
+    """Stops SQLAlchemy from treating an error as a lost connection.
+
+    On Ctrl-C it would drop the connection with no rollback, and the file would stay locked.
+    """
     context.is_disconnect = False
 
 
@@ -88,7 +91,7 @@ class SqliteFile(Database):
         if Path(f"{self._path}-wal").exists():
             return {"mode": "ro"}  # a writer is at work or was killed; its log holds trials
         if self._writable:
-            return {"mode": "rw"}  # "ro" would make a log and be unable to remove it
+            return {"mode": "rw"}  # "ro" would create a write-ahead log and be unable to remove it
         return {"mode": "ro", "immutable": "1"}  # the only way to read where no log can be made
 
     def _open(self, write: bool) -> sqlite3.Connection:
@@ -138,7 +141,7 @@ class SqliteFile(Database):
         log = Path(f"{self._path}-wal")
         busy = self.unusable("another process is still creating it", "Try again.")
         # Without the lock, a second creator could remove the log that the first has begun to use.
-        with self._file_lock("\0creation", PATIENCE, busy):
+        with self._file_lock("\0creation", BUSY_TIMEOUT, busy):
             if self._path.exists():
                 return
             try:
@@ -153,19 +156,21 @@ class SqliteFile(Database):
 
     def _begin(self, connection: Connection, write: bool) -> None:
         if write:
-            _patiently(connection, "BEGIN IMMEDIATE")
+            _execute_with_retries(connection, "BEGIN IMMEDIATE")
         else:
             connection.exec_driver_sql("BEGIN")
-            _patiently(connection, "SELECT count(*) FROM sqlite_master")  # takes the snapshot
+            _execute_with_retries(
+                connection, "SELECT count(*) FROM sqlite_master"
+            )  # takes the snapshot
 
     def _advice(self, error: BaseException) -> str:
-        return ADVICE.get(_code(error), ELSEWHERE)
+        return ADVICE.get(_error_code(error), ELSEWHERE)
 
     def _pragma(self, connection: Connection, setting: str) -> None:
         with self.guarded(), connection.begin():
-            _patiently(connection, f"PRAGMA {setting}")
+            _execute_with_retries(connection, f"PRAGMA {setting}")
 
-    def _use_log(self, connection: Connection) -> None:
+    def _enable_wal(self, connection: Connection) -> None:
         """With a write-ahead log, readers never hold up a writer."""
         self._pragma(connection, "journal_mode = WAL")
         # A power cut can then cost the last commits, which a resumed run redoes, but not the file.
@@ -173,7 +178,7 @@ class SqliteFile(Database):
 
     @contextmanager
     def creating(self, connection: Connection) -> Iterator[None]:
-        self._use_log(connection)
+        self._enable_wal(connection)
         with self.transaction(connection, write=True):
             yield
 
@@ -183,7 +188,7 @@ class SqliteFile(Database):
     @contextmanager
     def claimed(self, name: str) -> Iterator[None]:
         self._check(write=True)
-        # The moment's wait is for a retry after meeting a file that was just removed.
+        # The short timeout allows a retry if the last holder has just removed the lock file.
         with self._file_lock(name, 0.1, self.in_use()):
             yield
 
@@ -209,8 +214,11 @@ class SqliteFile(Database):
 
     @contextmanager
     def saving(self, connection: Connection) -> Iterator[None]:
-        """Moves the log into the file at both ends, so that a copy of the file alone is whole."""
-        self._use_log(connection)
+        """Moves the write-ahead log into the file, before and after the block.
+
+        A copy of the file alone is then complete.
+        """
+        self._enable_wal(connection)
         self._checkpoint(connection)
         try:
             yield
@@ -225,7 +233,7 @@ class SqliteFile(Database):
             time.sleep(0.01)
 
     def _checkpoint(self, connection: Connection) -> bool:
-        """Whether the whole log is now in the file."""
+        """Moves the write-ahead log into the file, and returns whether all of it was moved."""
         with self.guarded(), connection.begin():
-            _, pages, moved = _patiently(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
+            _, pages, moved = _execute_with_retries(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
         return bool(pages == moved >= 0)  # -1 while another process is doing the same

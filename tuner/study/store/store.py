@@ -74,7 +74,7 @@ class Store:
         return self._database.read_only_url
 
     def names(self) -> list[str]:
-        """Our studies, oldest first."""
+        """The names of the studies that tuner made, oldest first."""
         with self._reading() as connection:
             return [name for name, entry in read_entries(connection).items() if entry.format]
 
@@ -110,7 +110,8 @@ class Store:
         """
         database = self._database
         with self._reading() as connection:
-            self._ids(connection, names)  # a refusal leaves someone else's file untouched
+            # Checked read-only first, so that a refusal changes no file.
+            self._ids(connection, names)
         with database.connect(write=True) as connection, ExitStack() as locks:
             for name in dict.fromkeys(names):
                 try:

@@ -1,4 +1,4 @@
-"""A study's own rows: its name, its record, and a summary for the dashboard."""
+"""Reads and writes a study's own rows: its name, record, predictions and dashboard summary."""
 
 import base64
 import json
@@ -37,7 +37,7 @@ _READ_SUMMARY = select(_user.key, _user.value_json).where(_user.study_id == bind
 
 class Entry(NamedTuple):
     id: int
-    format: str | None  # None for a study that is not ours
+    format: str | None  # None for an Optuna study that tuner did not make
 
 
 def read_entries(connection: Connection) -> dict[str, Entry]:
@@ -49,7 +49,7 @@ def read_entries(connection: Connection) -> dict[str, Entry]:
 
 
 def read_identities(connection: Connection) -> set[tuple[Any, ...]]:
-    """Each study's id, name and first trial's time. Ids and names alone can be used again."""
+    """Each study's id, name and first trial's time. A deleted study's id and name can be reused."""
     started = select(trials.c.datetime_start).where(trials.c.study_id == studies.c.study_id)
     first = started.order_by(trials.c.trial_id).limit(1).scalar_subquery()
     return set(map(tuple, connection.execute(select(studies, first))))
@@ -88,7 +88,7 @@ def _add_attributes(
 
 
 def study_id(connection: Connection, name: str) -> int:
-    """Looked up at every save, since SQLite gives a deleted study's id to the next one."""
+    """The study's id. Do not keep it between saves: SQLite reuses the ids of deleted studies."""
     study: int | None = connection.scalar(_ID_BY_NAME, {"name": name})
     if study is None:
         raise StoreError(f"The study {name!r} was deleted from the store while it ran.")
@@ -141,7 +141,7 @@ def write_record(connection: Connection, study: int, record: StudyRecord) -> Non
 
 
 def write_predictions(connection: Connection, study: int, table: PredictionTable) -> None:
-    """Compressed, since the dashboard reads every study's attributes for each of its pages."""
+    """Stores them compressed, since the dashboard reads every study's attributes for each page."""
     own = and_(_system.study_id == study, _system.key == PREDICTIONS_KEY)
     connection.execute(study_system_attributes.delete().where(own))
     packed = zlib.compress(json.dumps(msgspec.to_builtins(table)).encode(), 1)
@@ -150,7 +150,7 @@ def write_predictions(connection: Connection, study: int, table: PredictionTable
 
 
 def read_predictions(connection: Connection, study: int, record: StudyRecord) -> PredictionTable:
-    """Those behind the record's held-out accuracy."""
+    """The predictions from which the record's held-out accuracy was computed."""
     own = and_(_system.study_id == study, _system.key == PREDICTIONS_KEY)
     text = connection.scalar(select(_system.value_json).where(own))
     if text is None or record.held_out is None:

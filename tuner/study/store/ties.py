@@ -1,8 +1,8 @@
 """Makes Optuna's best trial the study's winner.
 
 Among trials with the top score, Optuna takes whichever the database returns first. So those that
-tie with the winner are stored one float lower, and their exact score goes into a system attribute,
-from which `read_trials` restores it.
+tie with the winner are stored with the next lower float, and their exact score goes into a system
+attribute, from which `read_trials` restores it.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""Trials as the rows that Optuna's `add_trial` would write, a whole batch in a few statements."""
+"""Reads and writes trials, as the same rows that Optuna's `add_trial` would write.
+
+A whole batch takes a few statements.
+"""
 
 import json
 import math
@@ -37,7 +40,7 @@ _NEWEST = (
 def _insert(
     connection: Connection, table: Table, columns: str, rows: list[tuple[Any, ...]]
 ) -> None:
-    """Hands the rows straight to the driver: Core's work per row would double a batch's cost."""
+    """Hands the rows straight to the driver: SQLAlchemy's work per row would double the cost."""
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     marks = ", ".join([mark] * len(columns.split(",")))
     if rows:
@@ -52,7 +55,7 @@ def value_columns(score: float) -> tuple[float | None, str]:
 def append_trials(
     connection: Connection, study: int, space: Space, batch: Sequence[Trial]
 ) -> dict[int, Trial]:
-    """Returns the batch by the ids that its trials were given."""
+    """Stores the batch after the study's other trials, and returns it by the new trial ids."""
     if not batch:
         return {}
     last = connection.execute(_NEWEST, {"study": study, "count": 1}).first()
