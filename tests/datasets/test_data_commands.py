@@ -146,3 +146,11 @@ def test_check_lists_faults_with_status_2(tmp_path):
     result = run("check", tmp_path / "set", "--per-class", 4)
     assert result.exit_code == 2
     assert "sand/3.png" in result.stderr and "wool (3)" in result.stderr
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_unpacking_needs_no_data_filter_and_takes_windows_names(pack, tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile, "data_filter", raising=False)  # as before Python 3.11.4
+    (tmp_path / "archive").write_bytes(pack({"set\\a.png": b"a"}))
+    archives.unpack(tmp_path / "archive", tmp_path / "out", lambda *_: None)
+    assert (tmp_path / "out/set/a.png").read_bytes() == b"a"

@@ -2,14 +2,12 @@
 
 import lzma
 import re
-import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from tuner.errors import DataError
 from tuner.progress import Progress
@@ -18,8 +16,7 @@ MAX_ARCHIVE_BYTES = 50 * 10**9  # as downloaded, and as unpacked
 MAX_ARCHIVE_MEMBERS = 500_000
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
-
-Member = tuple[str, int, Callable[[], Any] | None]  # name, size, and how to open it unless a folder
+Member = TypeVar("Member")
 
 
 def unpack(archive: Path, folder: Path, progress: Progress) -> None:
@@ -27,17 +24,7 @@ def unpack(archive: Path, folder: Path, progress: Progress) -> None:
     with archive.open("rb") as file:
         is_zip = file.read(2) == b"PK"
     try:
-        with zipfile.ZipFile(archive) if is_zip else tarfile.open(archive) as opened:
-            members = [
-                (_destination(folder, name), open_member)
-                for name, _, open_member in _within_limits(_members(opened))
-                if open_member
-            ]
-            for done, (path, open_member) in enumerate(members, 1):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with open_member() as source, path.open("wb") as target:
-                    shutil.copyfileobj(source, target)
-                progress("Unpacking", done, len(members))
+        (_unzip if is_zip else _untar)(archive, folder, progress)
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise DataError(f"The download is not a whole zip or tar archive ({cause}).") from error
@@ -51,29 +38,40 @@ def check_archive_size(size: int, members: int = 0) -> None:
         )
 
 
-def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[Member]:
-    if isinstance(archive, zipfile.ZipFile):
-        for info in archive.infolist():  # a zipped link becomes a plain file, which is harmless
-            opener = None if info.is_dir() else partial(archive.open, info)
-            yield info.filename, info.file_size, opener
-        return
-    for member in archive:
-        if not (member.isfile() or member.isdir()):
-            raise DataError(f"The archive's '{member.name}' is a link or a device, not a file.")
-        extractor = None if member.isdir() else partial(archive.extractfile, member)
-        yield member.name, member.size, extractor
+def _unzip(archive: Path, folder: Path, progress: Progress) -> None:
+    with zipfile.ZipFile(archive) as opened:
+        members = opened.infolist()  # a zipped link becomes a plain file, which is harmless
+        check_archive_size(sum(member.file_size for member in members), len(members))
+        for member in members:
+            member.filename = _checked_name(member.filename)
+        opened.extractall(folder, _with_progress(members, progress))
 
 
-def _within_limits(members: Iterator[Member]) -> Iterator[Member]:
-    total = 0
-    for count, member in enumerate(members, 1):
-        total += member[1]
-        check_archive_size(total, count)
-        yield member
+def _untar(archive: Path, folder: Path, progress: Progress) -> None:
+    with tarfile.open(archive) as opened:
+        files, size = [], 0
+        for count, member in enumerate(opened, 1):
+            size += member.size
+            check_archive_size(size, count)
+            if member.isfile():
+                member.name, member.mode = _checked_name(member.name), 0o644
+                files.append(member)
+            elif not member.isdir():
+                raise DataError(f"The archive's '{member.name}' is a link or a device, not a file.")
+        # Python has the data filter from 3.11.4. Before that, the checks above stand alone.
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)
+        opened.extractall(folder, _with_progress(files, progress))
 
 
-def _destination(folder: Path, name: str) -> Path:
+def _checked_name(name: str) -> str:
+    """With forward slashes. zipfile would rename a file that leads outside, and say nothing."""
     parts = re.split(r"[/\\]", name)
     if not parts[0] or ".." in parts or ":" in name:
         raise DataError(f"The archive's '{name}' would be written outside the dataset's folder.")
-    return folder.joinpath(*parts)
+    return "/".join(parts)
+
+
+def _with_progress(members: Sequence[Member], progress: Progress) -> Iterator[Member]:
+    for done, member in enumerate(members, 1):
+        yield member
+        progress("Unpacking", done, len(members))
