@@ -103,6 +103,7 @@ class DataRecord(Struct, frozen=True, kw_only=True):
     rendered: bool = False  # made from a fixed recipe, so that its layout alone identifies it
     training_digest: str | None = None  # of the training images' names, labels and pixels
     tuning_sketches: bytes = b""  # to recognise inexact copies of the tuning images
+    class_counts: dict[str, int] = field(default_factory=dict)  # the samples of each class
 
 
 class BlockRecord(Struct, frozen=True):
@@ -151,6 +152,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskScore, ...]
     missing_tasks: tuple[str, ...] = ()
     by_class: dict[str, float] = field(default_factory=dict)
+    class_counts: dict[str, int] = field(default_factory=dict)  # training and test samples
     confusions: tuple[Confusion, ...] = ()  # the commonest first
     notes: tuple[str, ...] = ()
 

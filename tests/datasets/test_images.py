@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from tests.datasets.make import noise, save
 from tuner.datasets.images import as_image, images_under, read_image
+from tuner.datasets.png import HEAD_BYTES, encode_synthetic, is_marked_synthetic
 from tuner.errors import DataError
 
 RGB = noise("rgb")
@@ -206,3 +207,80 @@ def test_a_jpeg_may_be_padded_with_zeros_but_not_cut_short_by_them(tmp_path):
     path.write_bytes(whole[:-40] + bytes(500))
     with pytest.raises(DataError, match="truncated"):
         read_image(path)
+
+
+@pytest.mark.parametrize(("pixels", "expected"), [(RGB, RGB), (DEEP, DEEP / 257)])
+def test_an_imagej_composite_is_read_in_colour(tmp_path, pixels, expected):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.moveaxis(pixels, 2, 0), imagej=True, metadata={"axes": "CYX"})
+    np.testing.assert_array_equal(read_image(path), expected, strict=True)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(DataError, match="damaged"):
+        read_image(path)
+
+
+def frames(path):
+    first, *others = (Image.fromarray(noise(number)) for number in range(3))
+    first.save(path, save_all=True, append_images=others)
+
+
+def page_by_page(path):
+    for _ in range(2):
+        tifffile.imwrite(path, GREY, append=True)
+
+
+def imagej(axes, count):
+    return lambda path: tifffile.imwrite(
+        path, np.stack([GREY] * count), imagej=True, metadata={"axes": axes}
+    )
+
+
+def bands(count, photometric="minisblack"):
+    return tiff(np.dstack([GREY] * count), photometric=photometric, planarconfig="contig")
+
+
+NOT_ONE_IMAGE = {
+    "pages.tif": (frames, "stack"),
+    "frames.gif": (frames, "stack"),
+    "frames.png": (frames, "stack"),
+    "frames.webp": (frames, "stack"),
+    "appended.tif": (page_by_page, "stack of 2 pages"),
+    "slices.tif": (imagej("ZYX", 3), "stack of 3 x 12 x 16"),
+    "two-channels.tif": (imagej("CYX", 2), "stack"),
+    "rows-as-pages.tif": (lambda path: tifffile.imwrite(path, np.dstack([GREY] * 5)), "16 x 5"),
+    "two.tif": (bands(2), "2 bands"),
+    "four.tif": (bands(4), "4 bands"),
+    "five.tif": (bands(5, "rgb"), "5 bands"),
+}
+
+
+@pytest.mark.parametrize("name", NOT_ONE_IMAGE)
+def test_stacks_and_other_bands_are_refused_by_name(tmp_path, name):
+    write, cause = NOT_ONE_IMAGE[name]
+    write(tmp_path / name)
+    with pytest.raises(DataError, match=f"{name}: .*{cause}"):
+        read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("marked", [0, 1])
+def test_a_thumbnail_is_no_second_page(tmp_path, marked):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(RGB, photometric="rgb")
+        file.write(RGB[::3, ::3], photometric="rgb", subfiletype=marked)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), RGB)
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "CMYK", "LA", "RGBA"])
+def test_a_tiffs_colours_are_converted(tmp_path, mode):
+    image = Image.fromarray(RGB).convert(mode)
+    image.save(tmp_path / "a.tif")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), image.convert("RGB"))
+
+
+def test_the_synthetic_mark_is_the_one_that_version_0_1_0_wrote(tmp_path):
+    mark = b"tEXtComment\0Synthetic image rendered by tuner"
+    chunk = (len(mark) - 4).to_bytes(4) + mark + zlib.crc32(mark).to_bytes(4)
+    plain, written = imagecodecs.png_encode(RGB), encode_synthetic(RGB)
+    assert written.startswith(plain[:33] + chunk)
+    assert is_marked_synthetic(written[:HEAD_BYTES]) and not is_marked_synthetic(plain)
+    np.testing.assert_array_equal(imagecodecs.png_decode(written), RGB)

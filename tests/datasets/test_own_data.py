@@ -1,4 +1,4 @@
-"""Folders and arrays, their splits, tuning sets and surveys."""
+"""Folders and arrays, their splits, tuning sets and checks."""
 
 import shutil
 import unicodedata
@@ -206,7 +206,7 @@ def test_conditions_pair_up_and_groups_stay_together():
     [
         ({"labels": [1, 1, 2]}, "4 images but 3"),
         ({"labels": [1, 1, 2, np.nan]}, "No label is given for image 3"),
-        ({"split": ["train", "val", "train", "test"]}, "not 'val'"),
+        ({"split": ["train", "spare", "train", "test"]}, "not 'spare'"),
         ({"split": ["train"] * 4}, "No image is left for testing"),
         ({"images": [noise(i) / 255 for i in range(4)]}, "multiply them by 255"),
     ],

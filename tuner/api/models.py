@@ -9,12 +9,15 @@ from typing import Any
 
 from tuner.api.sources import DataSource
 from tuner.arguments import type_checked
-from tuner.datasets.arrays import array_entries
+from tuner.datasets.arrays import array_entries, name_of
 from tuner.datasets.catalog import locate, read_entries
 from tuner.datasets.checking import find_faults
 from tuner.datasets.dataset import Dataset, FolderOptions
 from tuner.datasets.fingerprint import layout_changes, pixels_digest, training_digest
+from tuner.datasets.folders import Listing
+from tuner.datasets.manifest import read_frame
 from tuner.datasets.named.registry import NAMED
+from tuner.datasets.tables import DataFrame
 from tuner.datasets.user_data import training_images
 from tuner.datasets.views import pixel_digests, read_views
 from tuner.descriptors.catalog import find_descriptor, study_descriptor
@@ -169,21 +172,25 @@ def _trained(dataset: Dataset) -> Dataset:
 
 
 def _listed_images(source: DataSource, workers: Workers, needs_split: bool) -> Dataset | None:
-    """The images of a folder, manifest or arrays that are not marked for testing, if it is one."""
+    """The user's own images that are not marked for testing. None for any other kind of dataset."""
     dataset = source.dataset
-    if source.labels is not None and isinstance(dataset, Iterable) and not isinstance(dataset, str):
-        if needs_split:
+    if source.labels is not None:
+        if needs_split or isinstance(dataset, str) or not isinstance(dataset, Iterable):
             return None
-        return training_images("arrays", array_entries(dataset, source.labels), (), workers)
-    if source.labels is not None or not isinstance(dataset, str | PathLike):
+        entries = array_entries(dataset, source.labels)
+        listing = Listing(name_of(entries), entries, [])
+    elif isinstance(dataset, DataFrame):
+        listing = Listing("files", *read_frame(dataset))
+    elif isinstance(dataset, str | PathLike):
+        if (path := locate(dataset, source.data)[0]) in NAMED:
+            return None
+        options = FolderOptions(source.pattern, source.subfolder_groups is not False)
+        listing = read_entries(Path(path), options, needs_test=False)
+    else:
         return None
-    if (path := locate(dataset, source.data)[0]) in NAMED:
+    if needs_split and not any(entry.split for entry in listing.entries):
         return None
-    options = FolderOptions(source.pattern, source.subfolder_groups is not False)
-    name, entries, notes, _ = read_entries(Path(path), options, needs_test=False)
-    if needs_split and not any(entry.split for entry in entries):
-        return None
-    return training_images(name, entries, notes, workers)
+    return training_images(listing.name, listing.entries, listing.notes, workers)
 
 
 def _same_dataset(record: StudyRecord, dataset: Dataset, workers: Workers) -> bool:

@@ -14,6 +14,7 @@ from tuner.datasets.dataset import Dataset
 from tuner.datasets.filesystem import absolute
 from tuner.datasets.fingerprint import layout_changes
 from tuner.datasets.patches import patch_side
+from tuner.datasets.tables import DataFrame
 from tuner.errors import TunerError
 from tuner.files import FilePath
 from tuner.parallel import Workers
@@ -88,8 +89,10 @@ class DataSource:
                 "Give a --dataset: a name from `tuner data list`, such as demo, or the path of a "
                 "folder of class folders or of a manifest."
             )
-        if isinstance(dataset, str | PathLike | Dataset) != (self.labels is None):
-            raise TunerError("Give labels with arrays of images, and with nothing else.")
+        if isinstance(dataset, str | PathLike | Dataset | DataFrame) != (self.labels is None):
+            raise TunerError(
+                "Give labels with arrays of images or a list of their paths, and with nothing else."
+            )
         name = root = None
         if isinstance(dataset, str | PathLike):
             name, root = locate(dataset, self.data)
@@ -100,6 +103,8 @@ class DataSource:
             )  # fmt: skip
         elif self.pattern is not None:
             raise TunerError("pattern is for a folder, and these images are in memory.")
+        elif isinstance(dataset, DataFrame):
+            loaded = load_dataset(dataset, self.data, split_seed=seed, workers=workers)
         elif isinstance(dataset, Dataset):
             loaded = _up_to_date(dataset, workers)
         else:
@@ -128,10 +133,13 @@ class DataSource:
             subfolder_groups=self.subfolder_groups is not False,
             groups=len({sample.surface for sample in dataset.samples}),
             rendered=dataset.rendered,
+            class_counts=dataset.class_counts,
         )
 
 
-DatasetLike = str | PathLike[str] | Dataset | Iterable[ArrayLike] | DataSource
+DatasetLike = (
+    str | PathLike[str] | Dataset | DataFrame | Iterable[ArrayLike | PathLike[str]] | DataSource
+)
 
 
 def _up_to_date(dataset: Dataset, workers: Workers) -> Dataset:

@@ -1,6 +1,5 @@
 """The commands that find, verify, download and render datasets."""
 
-from collections import Counter
 from dataclasses import replace
 
 import click
@@ -12,6 +11,7 @@ from tuner.parallel import Workers
 from tuner.report.table import Table, printable
 
 _ECLMP_MIN_SIDE = 7  # its widest ring has radius 3
+_CLASSES_SHOWN = 20
 
 folder_option = click.option(
     "--data",
@@ -86,6 +86,8 @@ def check(
     from tuner.datasets.catalog import load_dataset
     from tuner.datasets.checking import check_images, inspect_images
     from tuner.datasets.fingerprint import layout_digests
+    from tuner.datasets.folders import NAMES_IN_A_NOTE
+    from tuner.datasets.notes import class_notes
     from tuner.datasets.sampling import training_samples
 
     wanted = name or dataset
@@ -106,8 +108,8 @@ def check(
             found = replace(
                 found, decoded=True, facts=inspect_images(sources, workers, by_pixels=True)
             )
-        surveyed = check_images(found, _ECLMP_MIN_SIDE, workers, per_class=per_class)
-    classes = Counter(sample.label for sample in found.samples)
+        checked = check_images(found, _ECLMP_MIN_SIDE, workers, per_class=per_class)
+    classes = found.class_counts
     counts = {
         "classes": len(classes),
         "images": len({sample.source.name for sample in found.samples}),
@@ -117,16 +119,25 @@ def check(
         "conditions": len({sample.condition for sample in found.samples} - {None}),
     }
     splits = {task.name: len(task.splits) for task in found.tasks}
-    notes = (*found.notes, *surveyed.notes)
+    notes = (*found.notes, *checked.notes)
     title = f"{found.name}{' (synthetic)' if found.synthetic else ''}: every image is usable"
     rows = [(key.replace("_", " ").capitalize(), count) for key, count in counts.items()]
-    tables = [Table(title, (), rows), Table("", ("Task", "Splits"), [*splits.items()], notes=notes)]
+    tables = [
+        Table(title, (), rows, notes=class_notes(classes, _CLASSES_SHOWN)),
+        Table("", ("Task", "Splits"), [*splits.items()], notes=notes),
+        *(
+            Table(reason, (), [[name] for name in names])
+            for reason, names in found.left_out.items()
+            if len(names) > NAMES_IN_A_NOTE
+        ),
+    ]
     summary = {"name": found.name, "synthetic": found.synthetic, **counts}
     details = {
-        "samples_by_class": dict(sorted(classes.items())),
+        "samples_by_class": classes,
         "splits_by_task": splits,
         "missing_tasks": found.missing_tasks,
-        "digests": {"pixels": surveyed.digest, **layout_digests(found)},
+        "digests": {"pixels": checked.digest, **layout_digests(found)},
+        "left_out": found.left_out,
         "notes": notes,
     }
     emit(tables, data=summary | details, as_json=as_json)

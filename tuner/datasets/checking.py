@@ -12,9 +12,10 @@ import numpy as np
 from tuner.datasets import png
 from tuner.datasets.copies import find_copies, sketch
 from tuner.datasets.dataset import Dataset, ImageFacts, Sample, Source
-from tuner.datasets.decoding import ImageError, checked_png, decode
+from tuner.datasets.decoding import checked_png, decode
 from tuner.datasets.fingerprint import pixels_digest
-from tuner.datasets.images import FileImage, as_image, is_grey
+from tuner.datasets.image_limits import ImageError
+from tuner.datasets.images import ArrayImage, FileImage, as_image, given_samples, is_grey
 from tuner.datasets.sampling import class_faults
 from tuner.datasets.views import in_runs, pixel_digests, read_views
 from tuner.errors import DataError, bullets, some
@@ -80,27 +81,49 @@ def _inspect_batch(batch: tuple[Sequence[Source], bool, bool]) -> dict[str, Imag
 
 def _inspect(source: Source, by_pixels: bool, sketched: bool) -> ImageFacts:
     try:
+        if isinstance(source, ArrayImage):
+            return _pixel_facts(given_samples(source.array), False, sketched)
         if not isinstance(source, FileImage):
             return _pixel_facts(source.read(), False, sketched)
         data = source.read_bytes()
         synthetic = png.is_marked_synthetic(data)
         if by_pixels or not data.startswith(png.SIGNATURE) or (parsed := checked_png(data)).exif:
-            return _pixel_facts(as_image(decode(data)), synthetic, sketched)
+            return _pixel_facts(decode(data), synthetic, sketched)
         digest = hashlib.sha256(parsed.pixel_chunks).digest()
-        return ImageFacts(parsed.height, parsed.width, digest, synthetic)
+        transparent = bool(parsed.with_transparency) and _is_mostly_transparent(decode(data))
+        return ImageFacts(parsed.height, parsed.width, digest, synthetic, transparent=transparent)
     except ImageError as error:
         return ImageFacts(fault=error.cause)
 
 
-def _pixel_facts(image: np.ndarray, synthetic: bool, sketched: bool) -> ImageFacts:
+def _pixel_facts(samples: np.ndarray, synthetic: bool, sketched: bool) -> ImageFacts:
+    """`samples` have the depth and any alpha that the file or array has."""
+    image = as_image(samples)
+    bits = 0 if samples.dtype.kind == "f" else 8 if image.dtype == np.uint8 else 16
+    peak = round(257 * image.max()) if bits == 16 else 0
     if image.dtype != np.uint8 and np.array_equal(rounded := image.astype(np.uint8), image):
         image = rounded  # 8-bit pixels saved with 16 bits are still the same pixels
     height, width, _ = image.shape
     digest = hashlib.sha256(f"{height} {width}".encode())
     digest.update(image.data)
     return ImageFacts(
-        height, width, digest.digest(), synthetic, sketch=sketch(image) if sketched else b""
+        height,
+        width,
+        digest.digest(),
+        synthetic,
+        sketch=sketch(image) if sketched else b"",
+        bits=bits,
+        peak=peak,
+        transparent=_is_mostly_transparent(samples),
     )
+
+
+def _is_mostly_transparent(samples: np.ndarray) -> bool:
+    """Whether over half of the pixels are less than half opaque."""
+    if samples.shape[2:] != (4,):
+        return False
+    is_deep = samples.dtype.kind == "u" and samples.itemsize == 2
+    return bool(np.mean(samples[..., 3] < (2**15 if is_deep else 2**7)) > 0.5)
 
 
 @dataclass(frozen=True)
@@ -142,11 +165,12 @@ def image_faults(
     for sample in samples:
         if fault := _fault(sample, facts[sample.source.name], min_side):
             names[fault][sample.source.name] = None
-    return [
-        f"{fault[0].upper()}{fault[1:]}: {', '.join(found)}"
-        + f" ({len(found):,} images: {fault})" * (len(found) > _SCREENFUL)
-        for fault, found in names.items()
-    ]
+    return [_fault_line(fault, list(found)) for fault, found in names.items()]
+
+
+def _fault_line(fault: str, names: Sequence[str]) -> str:
+    line = f"{fault[0].upper()}{fault[1:]}: {', '.join(names)}"
+    return f"{line} ({len(names):,} images: {fault})" if len(names) > _SCREENFUL else line
 
 
 def _fault(sample: Sample, fact: ImageFacts, min_side: int) -> str | None:

@@ -1,6 +1,7 @@
 """What a dataset is: samples, and tasks made of (train, test) splits of them."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -65,7 +66,7 @@ class Task:
 
 
 class ImageFacts(NamedTuple):
-    """What one look at an image found: its size and digest, or else its fault."""
+    """What checking an image found: its size and digest, or else its fault."""
 
     height: int = 0
     width: int = 0
@@ -74,6 +75,9 @@ class ImageFacts(NamedTuple):
     fault: str | None = None
     sketch: bytes = b""  # by which its copies are found
     original: bytes | None = None  # if it has inexact copies: the digest of the first of them
+    bits: int = 0  # 8 or 16; 0 for floats, and for a file that was checked without decoding
+    peak: int = 0  # the largest value, if it has 16 bits
+    transparent: bool = False  # whether most of its pixels are
 
     @property
     def content(self) -> bytes:
@@ -103,6 +107,8 @@ class Dataset:
     drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
     user_groups: bool = False  # whether the groups are a user's, not a published protocol's
     folder: FolderOptions | None = None  # how it was read, if it is a user's folder
+    # The names of the files in that folder that are no part of the dataset, by the reason.
+    left_out: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
     rendered: bool = False  # made from a fixed recipe, whose last bits vary with the processor
     # Makes the dataset again from the same images, for when their pixels have been edited.
     rebuild: "Callable[..., Dataset] | None" = field(default=None, compare=False, repr=False)
@@ -124,6 +130,11 @@ class Dataset:
     def tested(self) -> tuple[int, ...]:
         """The samples that some split tests."""
         return _union(split.test for split in self.splits)
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """How many samples each class has, in the order of the names."""
+        return dict(sorted(Counter(sample.label for sample in self.samples).items()))
 
     def extent(self, sample: Sample) -> Region:
         """The part of its image that a sample is. The image must have been checked."""

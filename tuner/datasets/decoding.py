@@ -2,7 +2,7 @@
 
 import logging
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from io import BytesIO
@@ -11,58 +11,42 @@ from typing import Any
 import numpy as np
 
 from tuner.datasets import png
-from tuner.errors import DataError
+from tuner.datasets.image_limits import ImageError, check_pixel_count, stack_error
 
-MAX_PIXELS = 80_000_000
-
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # By first bytes. Naming the plugin spares loading the others, one of which runs Ghostscript.
 _PILLOW_PLUGINS = {
     (b"\xff\xd8\xff",): "Jpeg",
-    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): "Tiff",
     (b"BM",): "Bmp",
     (b"\x59\xa6\x6a\x95",): "Sun",
     (b"GIF8",): "Gif",
     (b"RIFF",): "WebP",
     (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6"): "Ppm",
 }
-_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _ORIENTATION = 256, 257, 258, 262, 274
-_CHANNELS, _PLANAR, _SAMPLE_FORMAT = 277, 284, 339
+_ORIENTATION = 274  # the EXIF tag
 
 # Without a handler, libpng's remark on every interlaced file would reach stderr.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
-class ImageError(DataError):
-    """Keeps the cause apart from the image's name, so that like faults can be listed together."""
-
-    def __init__(self, cause: str, name: str = "the image") -> None:
-        super().__init__(cause, name)
-        self.cause, self.name = cause, name
-
-    def __str__(self) -> str:
-        return f"Cannot use {self.name}: {self.cause}."
-
-
-def check_pixel_count(height: int, width: int) -> None:
-    if height * width > MAX_PIXELS:
-        raise ImageError(
-            f"{width} x {height} is over the limit of {MAX_PIXELS // 10**6} megapixels; "
-            "crop it or scale it down"
-        )
-
-
 def decode(data: bytes) -> np.ndarray:
-    """(H, W) or (H, W, 1 to 4), uint8 or uint16."""
+    """Grey (H, W), RGB or RGBA samples, as uint8 or uint16."""
     with _reporting_damage():
-        if data.startswith(png.SIGNATURE):
-            return _decode_png(data)
-        for signatures, plugin in _PILLOW_PLUGINS.items():
-            if data.startswith(signatures):
-                if plugin == "Tiff" and _pillow_misreads(data, tags := _tags(data)):
-                    return _decode_tiff(data, tags)
-                if plugin == "Jpeg" and _is_zero_filled(data):
-                    raise ValueError("truncated")
-                return _decode_with_pillow(data, plugin)
+        samples = _decode_by_signature(data)
+    is_grey_with_alpha = samples.shape[2:] == (2,)
+    return samples[..., [0, 0, 0, 1]] if is_grey_with_alpha else samples
+
+
+def _decode_by_signature(data: bytes) -> np.ndarray:
+    if data.startswith(png.SIGNATURE):
+        return _decode_png(data)
+    if data.startswith(_TIFF_SIGNATURES):
+        return _decode_tiff(data)
+    for signatures, plugin in _PILLOW_PLUGINS.items():
+        if data.startswith(signatures):
+            if plugin == "Jpeg" and _is_zero_filled(data):
+                raise ValueError("truncated")
+            return _decode_with_pillow(data, plugin)
     raise ImageError("not a PNG, JPEG, TIFF, BMP, Sun raster, GIF, WebP or PPM file")
 
 
@@ -70,6 +54,8 @@ def checked_png(data: bytes) -> png.Png:
     with _reporting_damage():
         parsed = png.parse(data)
     check_pixel_count(parsed.height, parsed.width)
+    if parsed.frames > 1:
+        raise stack_error(f"{parsed.frames} frames")
     return parsed
 
 
@@ -87,10 +73,14 @@ def _decode_png(data: bytes) -> np.ndarray:
     import imagecodecs
 
     parsed = checked_png(data)
-    samples = imagecodecs.png_decode(parsed.pixel_chunks)
+    samples = imagecodecs.png_decode(parsed.with_transparency or parsed.pixel_chunks)
     if parsed.exif:
-        with suppress(SyntaxError, ValueError, struct.error):  # unreadable, it turns nothing
-            return _upright(samples, _tags(parsed.exif.removeprefix(b"Exif\0\0")))
+        from PIL.Image import Exif
+
+        with suppress(SyntaxError, ValueError, struct.error):  # unreadable EXIF turns nothing
+            tags = Exif()
+            tags.load(parsed.exif)
+            return _upright(samples, tags.get(_ORIENTATION))
     return samples
 
 
@@ -99,30 +89,11 @@ def _is_zero_filled(jpeg: bytes) -> bool:
     return jpeg.endswith(bytes(64)) and jpeg.rfind(b"\xff\xd9") < jpeg.rfind(b"\xff\xda")
 
 
-def _pillow_misreads(data: bytes, tags: Mapping[int, Any]) -> bool:
-    """It cuts or clips to 8 bits and drops signs without a word, and fails on some valid files."""
-    return (
-        data.startswith(b"MM\0+")  # a big-endian BigTIFF
-        or max(tags.get(_BITS, (1,))) > 8
-        or set(tags.get(_SAMPLE_FORMAT, (1,))) != {1}
-        or (tags.get(_PHOTOMETRIC) == 1 and tags.get(_CHANNELS, 1) > 2)
-    )
+def _decode_tiff(data: bytes) -> np.ndarray:
+    from tuner.datasets.tiff import read_tiff  # tifffile is slow to import
 
-
-def _decode_tiff(data: bytes, tags: Mapping[int, Any]) -> np.ndarray:
-    import imagecodecs
-
-    check_pixel_count(tags[_HEIGHT], tags[_WIDTH])
-    if set(tags[_BITS]) not in ({8}, {16}) or set(tags.get(_SAMPLE_FORMAT, (1,))) != {1}:
-        raise ImageError("its samples have no known scale; save it with 8 or 16 unsigned bits")
-    channels = tags.get(_CHANNELS, 1)
-    if (tags.get(_PHOTOMETRIC), channels) not in ((0, 1), (1, 1), (1, 2), (1, 3), (2, 3), (2, 4)):
-        raise ImageError("its channels are neither grey nor RGB; save it as one of those")
-    samples = imagecodecs.tiff_decode(data)
-    if tags.get(_PLANAR) == 2 and channels > 1:
-        samples = np.moveaxis(samples, 0, -1)
-    white_is_zero = tags[_PHOTOMETRIC] == 0
-    return _upright(~samples if white_is_zero else samples, tags)
+    samples, orientation = read_tiff(data)
+    return _decode_with_pillow(data, "Tiff") if samples is None else _upright(samples, orientation)
 
 
 def _decode_with_pillow(data: bytes, plugin: str) -> np.ndarray:
@@ -131,15 +102,19 @@ def _decode_with_pillow(data: bytes, plugin: str) -> np.ndarray:
         check_pixel_count(image.height, image.width)
         if plugin == "Ppm" and _is_deep_ppm(image):
             raise ImageError("a 16-bit PPM would lose its depth; save it as PNG or TIFF")
+        if plugin in ("Gif", "WebP") and image.is_animated:
+            raise stack_error("animation frames")
         image.load()  # turns a TIFF upright and drops its tag, so nothing is turned twice
-        image.info.pop("transparency", None)
-        return _upright(pillow_samples(image), image.getexif())
+        return _upright(pillow_samples(image), image.getexif().get(_ORIENTATION))
 
 
 def pillow_samples(image: Any) -> np.ndarray:
-    """Grey at its own depth, or else RGB."""
-    is_plain = image.mode in ("L", "RGB", "F") or image.mode.startswith("I")
-    return np.asarray(image if is_plain else image.convert("RGB"))
+    """Grey at its own depth, or else RGB or RGBA."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        return np.asarray(image)
+    if image.has_transparency_data:
+        return np.asarray(image.convert("RGBA"))
+    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
 
 
 def _is_deep_ppm(image: Any) -> bool:
@@ -147,23 +122,7 @@ def _is_deep_ppm(image: Any) -> bool:
     return image.mode == "I" or (isinstance(settings, tuple) and settings[-1] > 255)
 
 
-def _tags(data: bytes) -> Mapping[int, Any]:
-    """The first directory of a TIFF, which is also the form of EXIF data."""
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
-
-    # + marks a BigTIFF, which Pillow sees only in the little-endian place.
-    header = b"II+\0" + data[4:16] if b"+" in data[2:4] else data[:8]
-    tags = ImageFileDirectory_v2(header, prefix=data[:2])
-    if tags.next >= len(data):
-        raise ValueError("truncated")
-    file = BytesIO(data)
-    file.seek(tags.next)
-    tags.load(file)
-    return tags
-
-
-def _upright(samples: np.ndarray, tags: Mapping[int, Any]) -> np.ndarray:
-    orientation = tags.get(_ORIENTATION)
+def _upright(samples: np.ndarray, orientation: int | None) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         samples = samples.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):

@@ -1,4 +1,4 @@
-"""The files under a folder, without the litter, in an order that no file system affects."""
+"""The files under a folder, less hidden and system files, in the same order everywhere."""
 
 import os
 import unicodedata
@@ -7,8 +7,10 @@ from pathlib import Path
 
 from tuner.errors import DataError
 
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
-_LITTER |= {"icon\r", "ehthumbs.db", "system volume information"}
+_SYSTEM_FILES = {
+    *("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found", "icon\r"),
+    *("ehthumbs.db", "system volume information"),
+}
 _IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".ras", ".sun"),
     *(".gif", ".webp", ".ppm", ".pgm", ".pbm", ".pnm"),
@@ -20,9 +22,9 @@ _IMAGE_SUFFIXES = (
 exists, is_file, is_folder = os.path.exists, os.path.isfile, os.path.isdir
 
 
-def is_litter(name: str) -> bool:
-    """Whether a file's or folder's own name is one that operating systems leave about."""
-    return name.startswith(".") or name.lower() in _LITTER
+def is_system_file(name: str) -> bool:
+    """Whether a file's or folder's own name is hidden, or one that operating systems add."""
+    return name.startswith(".") or name.lower() in _SYSTEM_FILES
 
 
 def is_image_name(name: str) -> bool:
@@ -46,7 +48,7 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
     """What lies directly in a folder."""
     try:
         with os.scandir(folder) as listing:
-            return sorted((e for e in listing if not is_litter(e.name)), key=lambda e: e.name)
+            return sorted((e for e in listing if not is_system_file(e.name)), key=lambda e: e.name)
     except OSError as error:
         raise DataError(f"Cannot list the folder {folder}: {error.strerror}.") from error
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,29 +10,72 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tuner.datasets.decoding import (
-    MAX_PIXELS,
-    ImageError,
-    check_pixel_count,
-    decode,
-    pillow_samples,
-)
+from tuner.arguments import type_checked
+from tuner.datasets.decoding import decode, pillow_samples
 from tuner.datasets.filesystem import files_under, is_image_name, portable
-from tuner.errors import DataError
+from tuner.datasets.image_limits import MAX_PIXELS, ImageError, check_pixel_count
+from tuner.errors import DataError, some
 
 MAX_FILE_BYTES = 10 * MAX_PIXELS  # uncompressed 16-bit RGBA takes 8 bytes a pixel
+_UNIT_SCALE_PEAK = 1.5  # a cubic or Lanczos resize of values in 0..1 overshoots, but by less
 
 
+@type_checked
 def read_image(path: str | PathLike[str]) -> np.ndarray:
-    """The upright image as (H, W, 3): uint8, or float64 (value / 257) for a 16-bit file."""
+    """Reads an image file as every command reads it: upright, in RGB and on the 0..255 scale.
+
+    Args:
+        path: A PNG, JPEG, TIFF, BMP, Sun raster, GIF, WebP or PPM file.
+
+    Returns:
+        An (H, W, 3) array: uint8, or float64 (each value divided by 257) for a 16-bit file. Grey
+        is repeated in the three channels, and alpha is dropped.
+
+    Raises:
+        TunerError: The file is missing, damaged or too large, or is not one grey or colour image
+            of up to 8 or of 16 bits.
+
+    Example:
+        >>> tuner.read_image("bark.png").shape
+        (128, 128, 3)
+    """
     return FileImage(path, os.fspath(path)).read()
 
 
-def as_image(array: ArrayLike) -> np.ndarray:
-    """A grey, RGB or RGBA array, or a Pillow image, as `read_image` would give it.
+def given_image(array: ArrayLike) -> np.ndarray:
+    """`as_image` for an array that comes from the user, who may have scaled it to 0..1."""
+    check_scale([ArrayImage(array, "the image")])
+    return as_image(array)
 
-    Alpha is dropped. uint16 is divided by 257; every other type must be on the 0..255 scale.
+
+def check_scale(images: Iterable["ArrayImage"]) -> None:
+    """Refuses floats in 0..1, which would be described as if they were almost black.
+
+    An all-black image passes. So does one of only 0.0 and 1.0 among brighter ones, since it can be
+    a dark 8-bit image that was cast to floats.
     """
+    fractional: list[str] = []
+    whole: list[str] = []
+    any_bright = False
+    for image in images:
+        try:
+            samples = given_samples(image.array)
+        except ImageError:
+            continue  # `check_images` reports it, with any other faults
+        peak = samples[..., :3].max() if samples.dtype.kind == "f" else np.inf
+        if 0 < peak <= _UNIT_SCALE_PEAK:
+            (whole if np.isin(samples, (0, 1)).all() else fractional).append(image.name)
+        any_bright |= bool(peak > _UNIT_SCALE_PEAK)
+    if refused := fractional + ([] if any_bright else whole):
+        raise DataError(
+            f"The values of {some(refused, 3)} are floats within about 0..1; multiply them by 255, "
+            "the betas' scale, and clip them to 0..255. Give an image that really is so dark as "
+            "uint8 or uint16."
+        )
+
+
+def given_samples(array: ArrayLike) -> np.ndarray:
+    """An array or a Pillow image as (H, W, channels), with its own type and any alpha."""
     if hasattr(array, "getbands"):  # its own array may hold palette indices or inks
         array = pillow_samples(array)
     try:
@@ -40,11 +84,18 @@ def as_image(array: ArrayLike) -> np.ndarray:
         raise ImageError("its rows differ in length") from error
     if image.dtype.kind not in "uif":
         raise ImageError(f"it must be an array of integers or floats, not of {image.dtype}")
-    if image.ndim not in (2, 3) or image.size == 0 or image.shape[2:] > (4,):
+    if image.ndim < 2 or image.size == 0 or image.shape[2:] not in ((), (1,), (3,), (4,)):
         raise ImageError(f"its shape must be (H, W), (H, W, 3) or (H, W, 4), not {image.shape}")
     check_pixel_count(*image.shape[:2])
-    if image.ndim == 2:
-        image = image[..., None]
+    return image[..., None] if image.ndim == 2 else image
+
+
+def as_image(array: ArrayLike) -> np.ndarray:
+    """A grey, RGB or RGBA array, or a Pillow image, as `read_image` would give it.
+
+    Alpha is dropped. uint16 is divided by 257; every other type must be on the 0..255 scale.
+    """
+    image = given_samples(array)
     if image.shape[2] != 3:
         image = image[..., :3] if image.shape[2] == 4 else image[..., :1].repeat(3, axis=2)
     if image.dtype.kind == "u" and image.itemsize == 2:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tuner.datasets.arrays import check_scale
 from tuner.datasets.dataset import Dataset, Region, Sample, Source
 from tuner.datasets.filesystem import is_folder, portable
-from tuner.datasets.images import ArrayImage, FileImage, images_under
+from tuner.datasets.images import ArrayImage, FileImage, check_scale, images_under
 from tuner.datasets.patches import tiles
+from tuner.datasets.tables import DataFrame, frame_table
 from tuner.errors import DataError
 
 Images = str | PathLike[str] | Iterable[str | PathLike[str] | ArrayLike] | ArrayLike | Dataset
@@ -25,6 +25,8 @@ def new_images(images: Images) -> Dataset:
     """The images in the order given, with no labels. A folder stands for those under it."""
     if isinstance(images, Dataset):
         return images
+    if isinstance(images, DataFrame):
+        images = [row["path"] for row in frame_table(images, ["path"]).rows.values()]
     if isinstance(images, np.ndarray) and images.ndim in (2, 3) and images.shape[2:] <= (4,):
         raise DataError(f"An array of shape {images.shape} is one image. Put it in a list.")
     sources: list[Source] = []
@@ -39,7 +41,7 @@ def new_images(images: Images) -> Dataset:
             sources.append(FileImage(path, portable(path.as_posix())))
     if not sources:
         raise DataError("There are no images to describe.")
-    check_scale([source.array for source in sources if isinstance(source, ArrayImage)])
+    check_scale(source for source in sources if isinstance(source, ArrayImage))
     return Dataset("new images", tuple(Sample(source, "", source.name) for source in sources), ())
 
 

@@ -77,7 +77,9 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
         ]
     fewest = min(counts[label] for label in labels)
     advice = f"Give --per-class {fewest}, add" if fewest >= 2 else "Add"  # a search needs two
-    reason = " With no given split, part of each class is kept for the test." * dataset.drawn_split
+    reason = ""
+    if dataset.drawn_split:
+        reason = " With no given split, part of each class is kept for the test."
     if copies := len(training) - counts.total():
         reason = f" Not counted: {copies} that are identical to test images, or copies of them."
     return [

@@ -1,4 +1,4 @@
-"""Reads named columns from a CSV, TSV or xlsx table, as people and spreadsheets save them."""
+"""Reads named columns from a CSV, TSV or xlsx table as people save them, or from a DataFrame."""
 
 import csv
 import io
@@ -8,9 +8,10 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from tuner.errors import DataError
+from tuner.datasets.labels import value_text
+from tuner.errors import DataError, some
 from tuner.files import decode_text, note_inputs
 
 MAX_TABLE_BYTES = 200_000_000  # also of a workbook once unzipped
@@ -23,6 +24,18 @@ Rows = Iterator[tuple[int, list[str]]]  # line number, cells
 
 class NoHeaderError(DataError):
     """The file is not a table with the columns asked for."""
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """What is used of a pandas DataFrame. tuner never imports pandas."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    def __getitem__(self, column: Any, /) -> Any: ...
+
+    def __len__(self) -> int: ...
 
 
 class Table(NamedTuple):
@@ -48,9 +61,31 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     note_inputs([path])
     header, rows = headed[0]
     columns = (*required, *optional)
-    if twice := [name for name in columns if header.count(name) > 1]:
-        raise DataError(f"{path} has two columns named '{twice[0]}'; remove or rename one.")
+    _refuse_repeated_columns(path, header, columns)
     return Table(header, dict(_records(path, header, rows, columns)), notes)
+
+
+def frame_table(frame: DataFrame, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """`read_table` for a table in memory. Its rows are numbered by position, from 0."""
+    header = _column_names(str(name).strip() for name in frame.columns)
+    if absent := [name for name in required if name not in header]:
+        raise DataError(
+            f"The DataFrame has no column named {' or '.join(absent)}; it has {some(header)}. "
+            f"It needs {' and '.join(required)}, so rename them."
+        )
+    names = (*required, *optional)
+    _refuse_repeated_columns("The DataFrame", header, names)
+    own_names = dict(zip(header, frame.columns, strict=True))
+    rows = {number: dict.fromkeys(names, "") for number in range(len(frame))}
+    for name in own_names.keys() & names:
+        for row, value in zip(rows.values(), frame[own_names[name]], strict=True):
+            row[name] = _clean(value_text(value))
+    return Table(header, rows, [])
+
+
+def _refuse_repeated_columns(table: object, header: list[str], columns: Sequence[str]) -> None:
+    if twice := [name for name in columns if header.count(name) > 1]:
+        raise DataError(f"{table} has two columns named '{twice[0]}'; remove or rename one.")
 
 
 def _check_size(path: Path, size: int) -> None:

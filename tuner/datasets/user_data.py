@@ -15,12 +15,16 @@ from tuner.datasets.checking import (
     refuse_faults,
 )
 from tuner.datasets.dataset import Dataset, FolderOptions, Sample, Source, Split, Task
-from tuner.datasets.notes import findings
+from tuner.datasets.images import ArrayImage, check_scale
+from tuner.datasets.labels import one_spelling
+from tuner.datasets.notes import findings, pixel_notes
 from tuner.datasets.splits import connected, standard_splits, training_groups
 from tuner.errors import DataError, bullets, some
 from tuner.parallel import Workers
 
 MAX_CONDITIONS = 300  # the splits grow as their square
+VALIDATION = ("val", "valid", "validation")
+SIDES = ("train", "test", *VALIDATION)
 _SUBFOLDER_HINT = (
     "The groups are the class folders' sub-folders; if those are not specimens, add "
     "--no-subfolder-groups."
@@ -37,6 +41,31 @@ class LabelledImage(NamedTuple):
     group: str = ""
 
 
+def _tidied(entries: Sequence[LabelledImage]) -> tuple[list[LabelledImage], list[str]]:
+    """The entries with one spelling of each number and with no validation side; and a note on it.
+
+    Validation images are the test images if there are no others, and are otherwise left out.
+    """
+    tidy = list(entries)
+    for field in ("label", "condition", "group"):
+        names = one_spelling(getattr(entry, field) for entry in tidy)
+        tidy = [
+            entry if getattr(entry, field) == name else entry._replace(**{field: name})  # type: ignore[arg-type]
+            for entry, name in zip(tidy, names, strict=True)
+        ]
+    kept = [entry for entry in tidy if entry.split.lower() not in VALIDATION]
+    if len(kept) == len(tidy):
+        return tidy, []
+    validation = f"The {len(tidy) - len(kept):,} validation images"
+    if any(entry.split.lower() == "test" for entry in kept):
+        return kept, [
+            f"{validation} were left out: tuning uses only those in train, and accuracy is "
+            "measured on those in test. To train on them too, put them in train."
+        ]
+    renamed = [e._replace(split="test") if e.split.lower() in VALIDATION else e for e in tidy]
+    return renamed, [f"{validation} are the test images, since there are no labelled others."]
+
+
 def _read(
     name: str, entries: Sequence[LabelledImage], faults: Sequence[str], workers: Workers | None
 ) -> tuple[Dataset, list[list[Sample]]]:
@@ -48,6 +77,7 @@ def _read(
         raise DataError(f"The dataset '{name}' has no images.")
     if faults:
         raise DataError(bullets(f"The dataset '{name}' cannot be used:", faults))
+    check_scale(entry.source for entry in entries if isinstance(entry.source, ArrayImage))
     varied = len({entry.condition for entry in entries}) > 1  # a single condition counts as none
     samples = [
         Sample(e.source, e.label, e.group or e.source.name, e.condition if varied else None)
@@ -64,9 +94,11 @@ def _read(
 def training_images(
     name: str, entries: Sequence[LabelledImage], notes: Sequence[str], workers: Workers | None
 ) -> Dataset:
-    """Those that are not marked as test images, with no protocol. Test images are not opened."""
+    """Those that are not marked for testing or validation, which are the only ones opened."""
+    entries, _ = _tidied(entries)
     kept = [entry for entry in entries if entry.split.lower() != "test"]
-    return replace(_read(name, kept, entry_faults(entries), workers)[0], notes=tuple(notes))
+    dataset, _ = _read(name, kept, entry_faults(entries), workers)
+    return replace(dataset, notes=(*notes, *pixel_notes(dataset.facts)))
 
 
 def assemble(
@@ -84,6 +116,7 @@ def assemble(
     Version 0.1.0 did not `move_inexact_copies` to one side, and its studies need its split.
     """
     rebuild = partial(assemble, name, entries, notes, split_seed, None, folder)
+    entries, validation_notes = _tidied(entries)
     subfolder_groups = folder is not None and folder.subfolder_groups
     conditions = len({entry.condition for entry in entries})
     varied = conditions > 1
@@ -114,6 +147,8 @@ def assemble(
         tasks=(Task("across conditions" if varied else "classification", splits),),
         notes=(
             *notes,
+            *validation_notes,
+            *pixel_notes(facts),
             *_note(f"{copy_wording(facts)} have different labels", mixed),
             *_kept_together(samples, trains, subfolder_groups),
             *split_notes(samples, trains),
@@ -137,7 +172,7 @@ def entry_faults(entries: Sequence[LabelledImage]) -> list[str]:
         )
     sides = ("", "train", "test")
     if odd := [f"'{e.split}' ({e.source.name})" for e in entries if e.split.lower() not in sides]:
-        faults.append(f"A split must be 'train' or 'test', not {some(odd)}.")
+        faults.append(f"A split must be 'train', 'test' or 'val', not {some(odd)}.")
     return faults
 
 

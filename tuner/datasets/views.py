@@ -1,6 +1,7 @@
 """From a dataset's samples to the views that blocks describe. Each file is decoded once."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -37,7 +38,7 @@ def read_views(samples: Iterable[Sample]) -> Iterator[View]:
         image = source.read()
         regions = [sample.region or (0, 0, *image.shape[:2]) for sample in run]
         view = View(image, np.array(regions, np.intp), source.name)
-        # The kernels check no index, and a file can change after it was surveyed.
+        # The kernels check no index, and a file can change after it was checked.
         if (view.regions[:, :2] + view.regions[:, 2:] > image.shape[:2]).any():
             raise DataError(f"{source.name} is too small for its regions.")
         yield view
@@ -56,7 +57,7 @@ def pixel_digests(views: Iterable[View]) -> list[str]:
 
 def in_runs(samples: Sequence[Sample], workers: Workers) -> list[list[Sample]]:
     """The samples in order, as tasks that keep an image's neighbouring samples together."""
-    size = min(_SAMPLES_PER_TASK, -(-len(samples) // workers.count))
+    size = min(_SAMPLES_PER_TASK, math.ceil(len(samples) / workers.count))
     runs: list[list[Sample]] = []
     for sample in samples:
         if not runs or (len(runs[-1]) >= size and sample.source != runs[-1][-1].source):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tuner.datasets.images import as_image
+from tuner.datasets.images import given_image
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.neighbourhoods import COLOR, LUMINANCE, Plane, Ring
@@ -131,4 +131,4 @@ def eclmp(
         eclmp_descriptor() if rings is ECLMP_RINGS else eclmp_descriptor(_checked_rings(rings))
     )
     params = beta_params(descriptor.space, betas) | {"q": Q.check(q)}
-    return descriptor.features([View.whole(as_image(image))], params)[0]
+    return descriptor.features([View.whole(given_image(image))], params)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tuner.datasets.notes import class_notes
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
 from tuner.report.table import Cell, Rounded, Table, shown
@@ -58,7 +59,8 @@ def _overview(record: StudyRecord) -> Table:
     else:
         why = f"{record.stop_reason}; " if record.stop_reason else ""
         rows.append(("Unfinished", f"{why}the same command goes on from here"))
-    return Table(f"Study {record.study}", (), rows, notes=record.data.notes)
+    notes = [*class_notes(record.data.class_counts), *record.data.notes]
+    return Table(f"Study {record.study}", (), rows, notes=notes)
 
 
 def _parameters(record: StudyRecord) -> list[Table]:
@@ -189,7 +191,8 @@ def study_summary(record: StudyRecord) -> list[Table]:
 
 def evaluation_summary(evaluation: Evaluation) -> list[Table]:
     title = f"Descriptor {evaluation.descriptor}: {evaluation.origin}"
-    parameters = [Table(title, (), list(evaluation.params.items()))]
+    classes = class_notes(evaluation.class_counts)
+    parameters = [Table(title, (), list(evaluation.params.items()), notes=classes)]
     return [*parameters, *_accuracy_tables(evaluation, [])]
 
 

@@ -109,6 +109,7 @@ def evaluation(
         tasks=tasks,
         missing_tasks=dataset.missing_tasks,
         by_class=by_class,
+        class_counts=dataset.class_counts,
         confusions=_confusions(tests, predicted),
         notes=() if predicted.nearest is None else unmarked_group_notes(dataset, predicted.nearest),
     )

@@ -17,15 +17,19 @@ class Named(NamedTuple):
     advice: str = ""  # how to obtain it, where there is no such archive
 
 
+RAWFOOT_DOWNLOAD = (
+    "Download rawfoot-images.tar (2.2 GB) from ftp://fileserver.ivl.disco.unimib.it/ with the "
+    "login shown at http://www.ivl.disco.unimib.it/minisites/rawfoot/ ; it need not be unpacked."
+)
 NAMED = {
     "demo": Named("Demo", "synthetic textures under four lights"),
     "rawfoot": Named(
         "RawFooT",
         "68 raw foods under 46 lights",
-        "files such as 0001-01.png, or rawfoot-images.tar",
-        advice="Download rawfoot-images.tar with the login shown at "
-        "http://www.ivl.disco.unimib.it/minisites/rawfoot/ (for the tiles archive, write a "
-        "manifest). `tuner data synth` writes a synthetic stand-in.",
+        "files such as 0001-01.png, rawfoot-images.tar or rawfoot-tiles.tar",
+        advice=f"{RAWFOOT_DOWNLOAD} To try tuner without it, run `tuner ga --dataset demo`. For a "
+        "synthetic stand-in with its layout, run `tuner data synth stand-in` and then "
+        "`tuner ga --dataset rawfoot --data stand-in`.",
     ),
     "kth-tips2b": Named(
         "KTH-TIPS2-b",
@@ -49,8 +53,9 @@ NAMED = {
     "tasmania": Named(
         "Tasmania",
         "sea-floor frames with labelled points",
-        "frames, and a table with the columns image_name, row, col and label",
-        advice="The Australian Centre for Field Robotics publishes the frames and their labels.",
+        "frames, and keypointdata.csv or a table with the columns image_name, row, col and label",
+        advice="The Australian Centre for Field Robotics publishes the frames and "
+        "keypointdata.csv at marine.acfr.usyd.edu.au/datasets .",
     ),
 }
 
