@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 # The extras that a file may count on. The first path that holds the file applies.
 EXTRAS = {
-    **{f"tuner/parallel/{name}.py": ["dask"] for name in ("backend", "cluster", "serialisation")},
+    **{f"tuner/parallel/{name}.py": ["dask"] for name in ("cluster", "serialisation")},
     "tuner/study/store/postgres.py": ["postgres"],
     "tuner": [],
     "tests": ["test"],

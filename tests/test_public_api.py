@@ -22,7 +22,7 @@ NUMBERS = {
     *("crossover_fraction", "elite_count", "fitness_limit", "function_tolerance", "generations"),
     *("high", "jobs", "low", "max_generations", "max_stall_generations", "max_time", "min_side"),
     *("nvars", "per_class", "population_size", "q", "repeats", "search_seed", "seed"),
-    *("split_seed", "tile", "time_limit", "trials"),
+    *("split_seed", "splits", "tile", "time_limit", "train_fraction", "trials"),
 }
 FLAGS = {
     *("across_conditions", "across_groups", "continuous", "evaluate", "log", "published"),
@@ -43,6 +43,8 @@ def parameters(thing):
 
 def wrong_values(parameter):
     if parameter in NUMBERS | FLAGS:
+        return [object(), [1, 2], "text"]
+    if parameter == "folds":  # a number or "groups"; in `from_arrays`, one for each image
         return [object(), [1, 2], "text"]
     if parameter in LISTS_OF_NUMBERS:
         return [object(), 3]
@@ -95,6 +97,7 @@ def calls(tmp_path_factory):
         "Model.predict": {"images": IMAGES},
         "Model.save": {"path": root / "saved.tuner"},
         "Model.transform": {"images": IMAGES},
+        "TextureClassifier": {"search": "ga", **QUICK},
         "analyze": {"dataset": folder, "svm": False},
         "auto": {"dataset": folder},
         "compare": {"dataset": folder, "descriptors": "hist-l"},
@@ -121,6 +124,7 @@ def calls(tmp_path_factory):
     functions = {name: public(name) for name in arguments} | {
         # scikit-learn's estimators check nothing until they are fitted.
         "DescriptorTransformer": lambda **given: tuner.DescriptorTransformer(**given).fit(IMAGES),
+        "TextureClassifier": lambda **given: tuner.TextureClassifier(**given).fit(IMAGES, LABELS),
         "Model.predict": model.predict,
         "Model.save": model.save,
         "Model.transform": model.transform,

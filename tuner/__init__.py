@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tuner.api.analysis import analyze as analyze
     from tuner.api.applying import features as features
     from tuner.api.applying import predict as predict
+    from tuner.api.classifier import TextureClassifier as TextureClassifier
     from tuner.api.comparison import compare as compare
     from tuner.api.evaluation import evaluate as evaluate
     from tuner.api.experiments import run as run
@@ -41,6 +42,7 @@ _MODULES = {
     "GaOptions": "records",
     "Interval": "space",
     "Model": "model.model",
+    "TextureClassifier": "api.classifier",
     "TunerError": "errors",
     "analyze": "api.analysis",
     "auto": "api.tuning",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 PIXEL_SCALE = "0..255 (16-bit values divided by 257)"
+BY_FOLD = ", fold by fold"  # ends the origin of an accuracy that is of searches inside folds
 
 
 class GaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -85,6 +86,15 @@ class Generation(Struct, frozen=True):
     mean: float
 
 
+class Resampling(Struct, frozen=True, kw_only=True):
+    """How a dataset is tested several times over. With no field set, the data gives the folds."""
+
+    folds: int | str | None = None  # a number, or "groups"
+    splits: int | None = None
+    train_fraction: float | None = None
+    protocol: str | None = None  # KTH-TIPS2-b's train-three or train-one
+
+
 class DataRecord(Struct, frozen=True, kw_only=True):
     name: str  # a named dataset, or the folder's or manifest's own name
     dataset: str | None  # `--dataset` and `--data` as they find it again; None for arrays
@@ -99,6 +109,9 @@ class DataRecord(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
     pattern: str | None = None  # `--pattern`
     subfolder_groups: bool = False  # whether any sub-folders of the classes were groups
+    resampling: Resampling | None = None
+    fold: int | None = None  # of a study inside one of those folds: which, from 0
+    drawn_split: bool = False  # whether the split or the folds are our draw, by the split seed
     groups: int | None = None  # how many, counting those that copies join as one
     rendered: bool = False  # made from a fixed recipe, so that its layout alone identifies it
     training_digest: str | None = None  # of the training images' names, labels and pixels
@@ -133,11 +146,22 @@ class Confusion(Struct, frozen=True):
     nearest: str
 
 
+class FoldScore(Struct, frozen=True):
+    """The accuracy in one fold or repeated split."""
+
+    name: str
+    accuracy: float
+    test_images: int
+
+
 class Evaluation(Struct, frozen=True, kw_only=True):
     """One set of parameters on a dataset's whole protocol."""
 
     accuracy: float | None  # the mean of the task means; None when a task could not be run
     interval: tuple[float, float] | None  # 95 %; None with a single test group
+    sd: float | None = None  # the sample standard deviation over any folds
+    folds: tuple[FoldScore, ...] = ()
+    resampling: Resampling | None = None
     # Version 0.1.0 stored no `test_groups`, and its interval is a bootstrap's or else Wilson's.
     test_groups: int | None = None
     wilson: bool = False
@@ -166,6 +190,7 @@ class PredictionTable(Struct, frozen=True, kw_only=True):
     splits: tuple[tuple[str, str, int], ...]  # task, split, and how many tests are that split's
     tested: tuple[int, ...]  # each test's image, split after split
     predicted: tuple[int, ...]  # each test's predicted class
+    folded: bool = False  # whether the tasks are folds
 
     def rows(self) -> Iterator[tuple[str, str, str, str, str]]:
         """Image, label, predicted label, split and task."""
@@ -241,6 +266,14 @@ class Probe(Struct, frozen=True):
         return length != other.outputs[0] or max(gaps) > 1e-5 * total_size
 
 
+class FoldStudy(Struct, frozen=True):
+    """The study that was tuned inside one fold, on that fold's training images."""
+
+    study: str
+    params: Params
+    tuning_score: float
+
+
 class StudyRecord(Struct, frozen=True, kw_only=True):
     """A study as it stands. The best trial's fields are None until it has one."""
 
@@ -270,11 +303,41 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     pixel_scale: str = PIXEL_SCALE
     versions: dict[str, str] = field(default_factory=dict)
     whitening: dict[str, Whitening] = field(default_factory=dict)  # by block, after `tuner auto`
+    folds: tuple[FoldStudy, ...] = ()  # those that are done, in the order of `held_out.folds`
+    parent: str | None = None  # the study of which this is a fold
+    rounded: bool = False  # whether continuous parameters are searched to a few digits only
     probes: tuple[Probe, ...] = ()  # by which a user's descriptor is recognised
 
     def computes_unlike(self, probes: Iterable[Probe]) -> bool:
         """Whether these probes show another descriptor than the one that this study tuned."""
         return any(probe.contradicts(own) for probe in probes for own in self.probes)
+
+
+class PairedTest(Struct, frozen=True):
+    """One accuracy less another, in points, corrected for the number of comparisons made."""
+
+    difference: float
+    interval: tuple[float, float] | None  # 95 %; None with one test group
+    p: float | None
+
+
+class Ranked(Struct, frozen=True):
+    """One method on one dataset."""
+
+    method: str  # the same on every dataset
+    dataset: str  # unlike any other dataset's in the ranking
+    held_out: Evaluation
+    length: int  # of the feature vector
+    seconds: float  # to describe one decoded image on one thread
+    against_best: PairedTest | None = None  # None for the best, and with no overall accuracy
+    study: str | None = None
+
+
+class Ranking(Struct, frozen=True):
+    """Dataset after dataset, and in each the most accurate first."""
+
+    rows: tuple[Ranked, ...]
+    notes: tuple[str, ...]
 
 
 class Figure(Struct, frozen=True):
@@ -294,19 +357,7 @@ class ExperimentResult(Struct, frozen=True):
     figures: tuple[Figure, ...]
     studies: tuple[StudyRecord, ...]
     notes: tuple[str, ...]
-
-
-class Ranked(Struct, frozen=True):
-    held_out: Evaluation
-    length: int  # of the feature vector
-    seconds: float  # to describe one decoded image on one thread
-
-
-class Ranking(Struct, frozen=True):
-    """The most accurate first."""
-
-    rows: tuple[Ranked, ...]
-    notes: tuple[str, ...]
+    comparisons: tuple[Ranking, ...] = ()
 
 
 class Layout(Struct, frozen=True, kw_only=True):

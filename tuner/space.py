@@ -172,6 +172,12 @@ class Interval(Struct, frozen=True, tag=True):
     def between(self, low: float, high: float) -> Self:
         return replace(self, low=low, high=high)
 
+    def rounded(self, value: float) -> float:
+        """To three digits of the range's width, so that a paper can print the value evaluated."""
+        scale = min(self.high - self.low, value if self.log else math.inf)
+        digits = 2 - math.floor(math.log10(scale))
+        return min(max(round(value, digits), self.low), self.high)
+
 
 class Beta(Interval, frozen=True, dict=True):
     """A sigmoid's width, on a grid of twelve values a decade unless `grid` is off."""
@@ -240,6 +246,11 @@ class Space(Struct, frozen=True, dict=True):
         """Every parameter's value, from one coordinate in [0, 1] per free dimension."""
         units = iter(point)
         return {d.name: d.decode(0 if is_fixed(d) else float(next(units))) for d in self.dimensions}
+
+    def rounded(self, params: Params) -> Params:
+        """With the values of the continuous ranges cut to a few digits. Betas have their grid."""
+        ranges = (d for d in self.free if isinstance(d, Interval) and not isinstance(d, Beta))
+        return params | {d.name: d.rounded(float(params[d.name])) for d in ranges}
 
     def middle(self) -> Params:
         """Untuned, mid-range values."""

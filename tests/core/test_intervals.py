@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from tuner.scoring.intervals import SampleDesign, accuracy_interval, difference_interval
+from tuner.scoring.intervals import SampleDesign, accuracy_interval, paired_test
 
 RUNS = 400
 # Mean images in a group; the spread of their logarithm; how alike the groups' accuracies are.
@@ -45,7 +45,7 @@ def test_a_differences_interval_holds_the_truth(groups, shape, gain):
         design = draw_design(random, groups, *shape[:2])
         ours, theirs = (draw_results(random, design, p, shape[2]) for p in (0.7 + gain, 0.7))
         theirs = np.where(random.random(design.images) < 0.5, ours, theirs)  # halves the gain
-        low, high = difference_interval(design, ours, theirs)
+        (low, high), _ = paired_test(design, ours, theirs)
         held += low <= 50 * gain <= high
         above += low > 50 * gain
     assert held >= 0.92 * RUNS
@@ -70,7 +70,7 @@ def test_a_clear_gain_is_seen():
     random = np.random.default_rng(0)
     design = draw_design(random, 30, 10, 0)
     ours, theirs = (draw_results(random, design, p, 1e4) for p in (0.85, 0.7))
-    assert difference_interval(design, ours, theirs)[0] > 0
+    assert paired_test(design, ours, theirs)[0][0] > 0
 
 
 @pytest.mark.parametrize("right", [0, 1, 13, 20])
@@ -84,6 +84,4 @@ def test_independent_images_get_clopper_and_pearsons(right):
 
 def test_one_group_has_no_interval():
     design, correct = SampleDesign(np.full(4, 0.25), np.zeros(4, int), 4), np.arange(4) < 3
-    assert (
-        accuracy_interval(design, correct) is difference_interval(design, correct, ~correct) is None
-    )
+    assert accuracy_interval(design, correct) is paired_test(design, correct, ~correct)[0] is None

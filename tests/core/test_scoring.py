@@ -19,7 +19,7 @@ from tuner.parallel import Workers
 from tuner.scoring.cache import BlockCache, check_size
 from tuner.scoring.distances import cross_distances, pair_distances, triangle_size
 from tuner.scoring.fitness import NeighbourFitness, count_unmatched
-from tuner.scoring.predicting import predict_splits
+from tuner.scoring.predicting import nearest_samples
 
 ECLMP = find_descriptor("eclmp")
 MIDDLE = ECLMP.space.middle() | {"q": 8}
@@ -119,27 +119,25 @@ def test_nearest_samples_do_not_depend_on_paging(budget, page):
     everything = tuple(range(24))
     splits = [Split("a", everything[::2], everything[1::2]), Split("b", (9, 10, 20), (0, 1, 2, 3))]
     asked = [MIDDLE, points(1)[0]]
-    terms, classes = list(map(ECLMP.terms, asked)), np.zeros(24, int)
-    found = predict_splits(
-        samples, classes, splits, terms, Workers(2), budget=budget, chunk_samples=page
+    terms, ranks = list(map(ECLMP.terms, asked)), [np.zeros(24, int)] * 2
+    found = nearest_samples(
+        samples, splits, ranks, terms, Workers(2), budget=budget, chunk_samples=page
     )
-    for params, predicted in zip(asked, found, strict=True):
+    for params, both in zip(asked, found, strict=True):
         features = naive_features(images, params)
-        by_split = (np.split(part, [12]) for part in predicted[1:])
-        for split, nearest, distances in zip(splits, *by_split, strict=True):
+        for split, nearest in zip(splits, np.split(both, [12]), strict=True):
             matrix = naive.distances(features[list(split.test)], features[list(split.train)])
             assert nearest.tolist() == [split.train[i] for i in matrix.round(9).argmin(axis=1)]
-            np.testing.assert_allclose(distances, matrix.min(axis=1), atol=1e-5)
 
 
 @pytest.mark.parametrize("chunk", [1000, 2])
 def test_a_tie_goes_to_the_lowest_class_in_whichever_chunk(chunk):
     samples = tuner.from_arrays([np.full((9, 9), i) for i in range(8)], [0, 1] * 4).samples
-    classes, split = np.array([2, 3, 2, 1, 3, 1, 0, 0]), Split("", (0, 1, 2, 3, 4, 5), (6, 7))
-    [found] = predict_splits(
-        samples, classes, [split], [ECLMP.terms(MIDDLE)], Workers(1), chunk_samples=chunk
+    ranks, split = np.array([2, 3, 2, 1, 3, 1, 0, 0]), Split("", (0, 1, 2, 3, 4, 5), (6, 7))
+    [found] = nearest_samples(
+        samples, [split], [ranks], [ECLMP.terms(MIDDLE)], Workers(1), chunk_samples=chunk
     )
-    assert (found.classes.tolist(), found.nearest.tolist()) == ([1, 1], [3, 3])
+    assert found.tolist() == [3, 3]
 
 
 def test_repeating_a_split_does_not_narrow_the_interval():

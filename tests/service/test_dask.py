@@ -89,7 +89,7 @@ def test_workers_without_the_files_do_the_work_and_get_the_images_once(
     for names in seen:
         assert names.count("shared") == 1
         assert names.count("sweep") > 5
-    assert {"_describe", "fit_and_predict"} <= {name for names in seen for name in names}
+    assert {"_describe", "_nearest"} <= {name for names in seen for name in names}
     wait_for(lambda: not cluster.holds_data())
     with pytest.raises(FileNotFoundError):
         cluster.client.run(open, next(folder.glob("*/*.png")))
@@ -132,7 +132,7 @@ def test_other_searches_give_the_local_study(cluster, tmp_path, search):
 def test_evaluate_and_arrays_give_the_local_figures(cluster, folder):
     command = ("evaluate", "--dataset", folder, "--beta", "20,10,2,1", "--q", 8)
     assert run_json(*command, "--scheduler", cluster.address) == run_json(*command)
-    assert any("fit_and_predict" in names for names in cluster.seen())
+    assert any("_nearest" in names for names in cluster.seen())
     options = {"betas": (20, 10, 2, 1), "q": 8}
     remote = tuner.evaluate(*labelled(), scheduler=cluster.address, **options)
     assert remote == tuner.evaluate(*labelled(), **options)

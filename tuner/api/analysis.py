@@ -100,6 +100,7 @@ def analyze(
     with Study(study, storage, source.place, (settings, svm), jobs, scheduler, progress) as running:
         workers = running.workers
         images, described = source.open(workers)
+        described = structs.replace(described, resampling=None)  # any folds are just its rounds
         check = check_images(images, PATCH_SIDE, workers)
         facts = sample_facts(images.samples, workers)
         patches = _patches(images, facts, settings, svm)

@@ -9,6 +9,7 @@ from tuner.api.models import ModelChoice, find_study
 from tuner.api.sources import DatasetLike, DataSource
 from tuner.arguments import type_checked
 from tuner.datasets.checking import check_images
+from tuner.datasets.folds import asked_resampling
 from tuner.descriptors.descriptor import Descriptor
 from tuner.files import FilePath, guarding_inputs, note_output
 from tuner.model.evaluation import evaluate_models
@@ -27,6 +28,10 @@ def evaluate(
     data: FilePath | None = None,
     pattern: str | None = None,
     subfolder_groups: bool | None = None,
+    folds: int | str | None = None,
+    splits: int | None = None,
+    train_fraction: float | None = None,
+    protocol: str | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
     published: bool = False,
@@ -47,6 +52,8 @@ def evaluate(
     Args:
         dataset, labels, data, pattern, subfolder_groups: The images, as for `tune`.
             With a `study`, the default is the study's own dataset and split.
+        folds, splits, train_fraction, protocol: As for `tune`. Where each image is a group of its
+            own, folds="groups" is leave-one-out.
         descriptor, plugin: The descriptor, as for `tune`.
         published: Takes the ECLMP paper's parameters for this dataset.
         published_for: Takes the paper's parameters for the dataset of that name.
@@ -59,8 +66,8 @@ def evaluate(
         storage, jobs, scheduler, progress: As for `tune`.
 
     Returns:
-        The accuracy in percent, with its 95 % interval, the figures by task and by class, and
-        notes that a reader of those figures needs.
+        The accuracy in percent, with its 95 % interval, the figures by task or fold and by
+        class, and notes that a reader of those figures needs.
 
     Raises:
         TunerError: An argument or an image cannot be used, or the test set holds an image that the
@@ -74,10 +81,11 @@ def evaluate(
     note_output(predictions)
     record = find_study(study, storage)
     choice = ModelChoice(record, descriptor, plugin, published_for, betas, params, q, published)
-    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
+    resampling = asked_resampling(folds, splits, train_fraction, protocol)
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups, resampling)
     with Workers(jobs, scheduler, progress) as workers:
         images, _ = (source.or_own(record) if record else source).open(workers)
-        model = choice.model(images)
+        model = choice.model(images, storage)
         check = check_images(images, model.descriptor.min_side, workers)
         [result] = evaluate_models([model], images, check, workers)
     if predictions is not None:

@@ -1,25 +1,41 @@
 """Runs an experiment file, and sets our figures beside the published ones."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
 
+from tuner.api.comparison import compare
 from tuner.api.evaluation import evaluate
 from tuner.api.sources import DataSource
 from tuner.api.tuning import tune
 from tuner.arguments import type_checked
 from tuner.datasets.dataset import Dataset
+from tuner.datasets.folds import asked_resampling
 from tuner.datasets.named.registry import NAMED
+from tuner.datasets.notes import class_notes
 from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import unknown
 from tuner.files import FilePath, guarding_inputs
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
-from tuner.records import Evaluation, ExperimentResult, Figure, StudyRecord
-from tuner.study.experiment import Experiment, Step, read_experiment
+from tuner.records import Evaluation, ExperimentResult, Figure, Ranking, Resampling, StudyRecord
+from tuner.report.wording import resampling_text
+from tuner.study.experiment import (
+    Analyze,
+    Compare,
+    Evaluate,
+    Experiment,
+    Folding,
+    Step,
+    Tune,
+    read_experiment,
+)
+from tuner.study.plan import RECIPES
 from tuner.study.study import request_lock
 
 
@@ -34,15 +50,15 @@ def run(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> ExperimentResult:
-    """Runs an experiment file: evaluations, searches and analyses of one dataset.
+    """Runs an experiment file: evaluations, searches, analyses and comparisons.
 
     Args:
         file: The TOML file; docs/experiments.md lists its keys.
         data, storage, jobs, scheduler, progress: As for `tune`.
 
     Returns:
-        Our figures beside the published ones, and the studies' records. Published figures are left
-        out when the data is synthetic or a partial copy.
+        Our figures beside the published ones, the studies' records and any rankings. Published
+        figures are left out when the data is synthetic or a partial copy.
 
     Raises:
         TunerError: The file cannot be read or has an unknown key, or one of its steps fails.
@@ -54,94 +70,153 @@ def run(
     """
     path = Path(file).expanduser()
     experiment = read_experiment(path)
-    name = experiment.dataset
-    dataset = DataSource(
-        name if name in NAMED else path.parent / name.replace("\\", "/"),
-        data=data,
-        pattern=experiment.pattern,
-        subfolder_groups=experiment.subfolder_groups,
-    )
-    place = dataset.place if experiment.tune or experiment.analyze else None
-    with request_lock(None, place, experiment, storage):
-        return _carry_out(experiment, path.parent, dataset, storage, jobs, scheduler, progress)
+    common = {"storage": storage, "jobs": jobs, "scheduler": scheduler, "progress": progress}
+    running = _Run(experiment, path.parent, data, common)
+    searches = experiment.dataset and (experiment.tune or experiment.analyze)
+    with request_lock(
+        None, running.source(experiment).place if searches else None, experiment, storage
+    ):
+        return running.result()
 
 
-def _carry_out(
-    experiment: Experiment,
-    folder: Path,
-    dataset: DataSource,
-    storage: FilePath | None,
-    jobs: int | None,
-    scheduler: str | None,
-    progress: Progress,
-) -> ExperimentResult:
-    name = experiment.dataset
-    with Workers(jobs, progress=progress) as workers:
-        loaded, _ = dataset.open(workers)
-    comparable = loaded.complete and not loaded.synthetic
-    for step in (*experiment.evaluate, *experiment.tune):
-        _check(step, loaded if comparable else None)
+@dataclass
+class _Run:
+    """An experiment while its steps are carried out."""
 
-    common: dict[str, Any] = {"storage": storage, "progress": progress}
-    common |= {"jobs": jobs, "scheduler": scheduler}
-    figures: list[Figure] = []
-    studies: list[StudyRecord] = []
+    experiment: Experiment
+    folder: Path  # from which its paths start
+    data: FilePath | None
+    common: dict[str, Any]  # arguments for every step
+    figures: list[Figure] = field(default_factory=list)
+    studies: list[StudyRecord] = field(default_factory=list)
+    notes: dict[str, None] = field(default_factory=dict)  # each once, in order
+    _sources: dict[Resampling | None, DataSource] = field(default_factory=dict)
 
-    findings: dict[str, None] = {}
+    def result(self) -> ExperimentResult:
+        experiment = self.experiment
+        for step in (*experiment.evaluate, *experiment.tune):
+            _check(step, images if _is_comparable(images := self._images(step)) else None)
+        name, synthetic = "", False
+        if experiment.evaluate or experiment.tune or experiment.analyze:
+            images = self._images(experiment)
+            name, synthetic = images.name, images.synthetic
+            self._own_steps(images)
+        else:
+            self.notes = dict.fromkeys(experiment.notes)
+        rankings = tuple(map(self._compare, experiment.compare))
+        figures, studies, notes = tuple(self.figures), tuple(self.studies), tuple(self.notes)
+        return ExperimentResult(
+            experiment.title, name, synthetic, figures, studies, notes, rankings
+        )
 
-    def add(step: Step, label: str, evaluation: Evaluation) -> None:
-        findings.update(dict.fromkeys(evaluation.notes))
-        published = step.published if comparable else {}
-        for what, ours in _shown(evaluation, experiment.minimum, step.published).items():
-            figures.append(Figure(label, what, ours, published.get(what)))
+    def source(self, step: Folding) -> DataSource:
+        """The file's dataset, with the step's folds or else the file's. Each is loaded once."""
+        experiment, own = self.experiment, step if step.folding else self.experiment
+        resampling = asked_resampling(own.folds, own.splits, own.train_fraction, own.protocol)
+        source = DataSource(
+            self._place(experiment.dataset or ""), None, self.data, None,
+            experiment.pattern, experiment.subfolder_groups, resampling,
+        )  # fmt: skip
+        return self._sources.setdefault(resampling, source)
 
-    for step in experiment.evaluate:
-        options = _options(step, folder)
-        if not (step.betas or step.published_for) and find_descriptor(step.descriptor).space.free:
-            options["published_for"] = name
-        result = evaluate(dataset, **options, **common)
-        add(step, step.descriptor + (f", Q = {step.q}" if step.q else ""), result)
-    for step in experiment.tune:
-        record = tune(dataset, **_options(step, folder), **common)
-        studies.append(record)
-        label = f"{step.descriptor} tuned by {step.search}"
-        papers = find_descriptor(step.descriptor).published.get(name, {}) if comparable else {}
-        for parameter, value in (record.params or {}).items():
-            figures.append(Figure(label, parameter, value, papers.get(parameter), parameter=True))
+    def _place(self, dataset: str) -> str | Path:
+        return dataset if dataset in NAMED else self._path(dataset)
+
+    def _path(self, text: str) -> Path:
+        return self.folder / text.replace("\\", "/")
+
+    def _images(self, step: Folding) -> Dataset:
+        with Workers(self.common["jobs"], progress=self.common["progress"]) as workers:
+            return self.source(step).open(workers)[0]
+
+    def _options(self, step: Step | Analyze) -> dict[str, Any]:
+        """A step as keyword arguments, but for those that say which images."""
+        unwanted = ("published", *Folding.__struct_fields__)
+        options = {k: v for k, v in asdict(step).items() if v is not None and k not in unwanted}
+        if "predictions" in options:
+            options["predictions"] = self._path(options["predictions"])
+        return options
+
+    def _own_steps(self, images: Dataset) -> None:
+        experiment = self.experiment
+        for evaluation in experiment.evaluate:
+            self._evaluate(evaluation)
+        for search in experiment.tune:
+            self._tune(search)
+        for step in experiment.analyze:
+            from tuner.api.analysis import analyze  # slow to import
+
+            self.studies.append(
+                analyze(self.source(experiment), **self._options(step), **self.common)
+            )
+        withheld = ("The data is synthetic or a partial copy, so no published figure is shown.",)
+        notes = list(experiment.notes if _is_comparable(images) else withheld)
+        if images.missing_tasks:
+            notes.append(f"These tasks could not be run: {', '.join(images.missing_tasks)}.")
+        self.notes = dict.fromkeys(
+            (*class_notes(images.class_counts), *images.notes, *self.notes, *notes)
+        )
+
+    def _evaluate(self, step: Evaluate) -> None:
+        options, descriptor = self._options(step), _descriptor(step)
+        if not (step.betas or step.published_for) and descriptor.space.free:
+            options["published_for"] = self.experiment.dataset
+        result = evaluate(self.source(step), **options, **self.common)
+        self._add(step, descriptor.name + (f", Q = {step.q}" if step.q else ""), result)
+
+    def _tune(self, step: Tune) -> None:
+        record = tune(self.source(step), **self._options(step), **self.common)
+        self.studies.append(record)
+        descriptor = _descriptor(step)
+        label, papers = f"{descriptor.name} tuned by {step.search}", {}
+        if _is_comparable(self._images(step)):
+            papers = descriptor.published.get(self.experiment.dataset or "", {})
+        for name, value in (record.params or {}).items():
+            self.figures.append(Figure(label, name, value, papers.get(name), parameter=True))
         if record.held_out:
-            add(step, label, record.held_out)
-    if experiment.analyze:
-        from tuner.api.analysis import analyze
+            self._add(step, label, record.held_out)
 
-        studies += [
-            analyze(dataset, **_options(each, folder), **common) for each in experiment.analyze
-        ]
+    def _add(self, step: Step, label: str, evaluation: Evaluation) -> None:
+        self.notes |= dict.fromkeys(evaluation.notes)
+        published = step.published if _is_comparable(self._images(step)) else {}
+        if evaluation.resampling:
+            label += f", in {resampling_text(evaluation.resampling, len(evaluation.folds))}"
+        for what, ours in _shown(evaluation, self.experiment.minimum, step.published).items():
+            self.figures.append(Figure(label, what, ours, published.get(what)))
 
-    withheld = ("The data is synthetic or a partial copy, so no published figure is shown.",)
-    notes = tuple(dict.fromkeys(loaded.notes) | findings)
-    notes += experiment.notes if comparable else withheld
-    if loaded.missing_tasks:
-        notes += (f"These tasks could not be run: {', '.join(loaded.missing_tasks)}.",)
-    return ExperimentResult(
-        experiment.title, loaded.name, loaded.synthetic, tuple(figures), tuple(studies), notes
-    )
+    def _compare(self, step: Compare) -> Ranking:
+        experiment = self.experiment
+        return compare(
+            [self._place(name) for name in step.datasets or [experiment.dataset or ""]],
+            data=self.data,
+            pattern=experiment.pattern,
+            subfolder_groups=experiment.subfolder_groups,
+            descriptors=step.descriptors,
+            studies=step.studies,
+            searches=[s if isinstance(s, str) else self._options(s) for s in step.searches],
+            plugin=list(map(self._path, step.plugins)),
+            **(step.folding or experiment.folding),
+            **self.common,
+        )
 
 
-def _options(step: Any, folder: Path) -> dict[str, Any]:
-    """A step as keyword arguments. Its paths start from the experiment file's `folder`."""
-    options = {k: v for k, v in asdict(step).items() if v is not None and k != "published"}
-    if "predictions" in options:
-        options["predictions"] = folder / options["predictions"].replace("\\", "/")
-    return options
+def _is_comparable(images: Dataset) -> bool:
+    """Whether figures on them can be set beside published ones."""
+    return images.complete and not images.synthetic
+
+
+def _descriptor(step: Step) -> Descriptor:
+    search = step.search if isinstance(step, Tune) else "ga"
+    return find_descriptor(step.descriptor or RECIPES[search].descriptor)
 
 
 def _check(step: Step, dataset: Dataset | None) -> None:
     """Finds misspelt names before any step has taken time."""
-    space = find_descriptor(step.descriptor).space
+    space = _descriptor(step).space
     space.adjusted(fixed={} if step.q is None else {"q": step.q})
     if dataset is None:
         return
-    known = ["accuracy"]
+    known = ["accuracy", "sd"] if dataset.resampling else ["accuracy"]
     known += [f"{task.name}{end}" for task in dataset.tasks for end in ("", " minimum")]
     splits = {split.name for split in dataset.splits}
     for name in step.published:
@@ -157,4 +232,5 @@ def _shown(evaluation: Evaluation, minimum: bool, asked: Mapping[str, float]) ->
             shown[task.name] = task.mean
         if minimum or f"{task.name} minimum" in asked:
             shown[f"{task.name} minimum"] = task.minimum
-    return shown if evaluation.accuracy is None else shown | {"accuracy": evaluation.accuracy}
+    overall = {"accuracy": evaluation.accuracy, "sd": evaluation.sd}
+    return shown | {name: value for name, value in overall.items() if value is not None}

@@ -94,6 +94,17 @@ def study_model(
     return Model.from_study(record, study_descriptor(record, descriptor, plugin))
 
 
+def with_fold_models(model: Model, storage: FilePath | None) -> Model:
+    """The model of a study with folds, together with those that were tuned inside them."""
+    if model.study is None or not model.study.folds:
+        return model
+    from tuner.study.store import open_store  # SQLAlchemy is slow to import
+
+    with open_store(storage) as store:
+        records = [store.record(fold.study) for fold in model.study.folds]
+    return replace(model, by_fold=tuple(Model.from_study(r, model.descriptor) for r in records))
+
+
 @dataclass
 class ModelChoice:
     """Parameters as the user chose them: a study's, the paper's, or given ones.
@@ -126,9 +137,11 @@ class ModelChoice:
         if space.free and not (paper or self.study or self._betas or self.params):
             raise TunerError(f"Say which parameters: {option}, --study NAME or --beta A,B,C,D.")
 
-    def model(self, dataset: Dataset | None = None) -> Model:
+    def model(self, dataset: Dataset | None = None, storage: FilePath | None = None) -> Model:
         if self._tuned:
-            return self._tuned.with_params(self._overrides)
+            folded = dataset is not None and dataset.resampling is not None
+            tuned = with_fold_models(self._tuned, storage) if folded else self._tuned
+            return tuned.with_params(self._overrides)
         if self.published or self.published_for is not None:
             paper = published_model(self._chosen, self.published_for, dataset)
             return paper.with_params(self._overrides)
@@ -153,9 +166,10 @@ def own_training_images(
     source = source.or_own(record, moved=True)
     # With a digest of its own, the training side can be checked without the test images.
     if record.data.training_digest is not None:
-        images = _listed_images(source, workers, needs_split=True) or _trained(
-            source.open(workers)[0]
+        listed = (
+            None if record.data.resampling else _listed_images(source, workers, needs_split=True)
         )
+        images = listed or _trained(source.open(workers)[0])
         unreadable = find_faults(images, 1, workers)
         same = images.rendered or training_digest(images) == record.data.training_digest
         return images, same and not unreadable

@@ -8,17 +8,18 @@ from numpy.typing import ArrayLike
 
 from tuner.arguments import whole_number
 from tuner.datasets.arrays import from_arrays
-from tuner.datasets.catalog import load_dataset, locate
+from tuner.datasets.catalog import is_kth, load_dataset, locate
 from tuner.datasets.checking import inspect_images
 from tuner.datasets.dataset import Dataset
 from tuner.datasets.filesystem import absolute
 from tuner.datasets.fingerprint import layout_changes
+from tuner.datasets.folds import resampled
 from tuner.datasets.patches import patch_side
 from tuner.datasets.tables import DataFrame
 from tuner.errors import TunerError
 from tuner.files import FilePath
 from tuner.parallel import Workers
-from tuner.records import DataRecord, StudyRecord
+from tuner.records import DataRecord, Resampling, StudyRecord
 
 
 @dataclass
@@ -35,13 +36,21 @@ class DataSource:
     split_seed: int | None = None
     pattern: str | None = None
     subfolder_groups: bool | None = None
-    # The study whose split is wanted, if it is one of version 0.1.0.
-    old_study: StudyRecord | None = None
+    resampling: Resampling | None = None
+    study: StudyRecord | None = None  # whose split is wanted, if these prove to be its images
+    reused: bool = True  # whether later studies may be expected on the same images
     _opened: tuple[Dataset, DataRecord] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if self.split_seed is not None:
             self.split_seed = whole_number("split_seed", self.split_seed, 0)
+
+    @classmethod
+    def of(cls, dataset: Dataset, reused: bool) -> "DataSource":
+        """For images that have only just been read, and so need not be read again."""
+        source = cls(dataset, reused=reused)
+        source._opened = dataset, source._describe(dataset, None, None)
+        return source
 
     @property
     def place(self) -> object:
@@ -50,14 +59,23 @@ class DataSource:
             return self.dataset.place
         if not isinstance(self.dataset, str | PathLike):
             return None
-        return locate(self.dataset, self.data), self.pattern, self.subfolder_groups is not False
+        options = self.pattern, self.subfolder_groups is not False, self.resampling
+        return locate(self.dataset, self.data), options
+
+    def is_own(self, record: StudyRecord) -> bool:
+        """Whether it names the dataset that the study was tuned on."""
+        path = self.dataset
+        return isinstance(path, str | PathLike) and record.data.dataset in (
+            path,
+            str(absolute(path)),
+        )
 
     def or_own(self, record: StudyRecord, moved: bool = False) -> "DataSource":
         """With the study's own dataset and split wherever no other was given.
 
         `moved` says that a dataset that was given is the study's own, in another place.
         """
-        own, source = record.data, replace(self)
+        own, source = record.data, replace(self, study=record)
         if self.split_seed is None:
             source.split_seed = record.settings.split_seed
         if self.dataset is None:
@@ -67,10 +85,8 @@ class DataSource:
                     "labels, or give another dataset."
                 )
             source.dataset, source.data = own.dataset, self.data or own.data
-        if own.groups is None:
-            source.old_study = record
-        path = source.dataset
-        if moved or (isinstance(path, str | PathLike) and str(absolute(path)) == own.dataset):
+        if moved or source.is_own(record):
+            source.resampling = self.resampling or own.resampling
             source.pattern = self.pattern or own.pattern
             if self.subfolder_groups is None:
                 source.subfolder_groups = own.subfolder_groups
@@ -98,9 +114,11 @@ class DataSource:
             name, root = locate(dataset, self.data)
             loaded = load_dataset(
                 name, root, split_seed=seed, pattern=self.pattern,
-                subfolder_groups=self.subfolder_groups is not False,
+                subfolder_groups=self.subfolder_groups is not False, protocol=self._protocol(),
                 workers=workers,
             )  # fmt: skip
+        elif self.resampling and self.resampling.protocol:
+            raise TunerError("protocol is for the dataset kth-tips2b, given by its name.")
         elif self.pattern is not None:
             raise TunerError("pattern is for a folder, and these images are in memory.")
         elif isinstance(dataset, DataFrame):
@@ -111,13 +129,35 @@ class DataSource:
             loaded = from_arrays(
                 dataset, () if self.labels is None else self.labels, split_seed=seed
             )
-        if (
-            self.old_study
-            and loaded.rebuild
-            and layout_changes(self.old_study, loaded) == ["split"]
-        ):
-            loaded = loaded.rebuild(move_inexact_copies=False)
+        loaded = self._as_the_study_had_it(self._resampled(loaded, self.resampling))
         return loaded, self._describe(loaded, name, root)
+
+    def _protocol(self) -> str | None:
+        asked = self.resampling or Resampling()
+        if asked.protocol is None and (asked.folds or asked.splits) and is_kth(self.dataset):
+            return "train-three"  # whose groups are specimens, which the folds must keep whole
+        return asked.protocol
+
+    def _resampled(self, dataset: Dataset, asked: Resampling | None) -> Dataset:
+        if asked is None or not (asked.folds or asked.splits):
+            return dataset
+        return resampled(dataset, asked, self.split_seed or 0)
+
+    def _as_the_study_had_it(self, dataset: Dataset) -> Dataset:
+        """Where these are a study's own images, but its split takes more than loading them."""
+        if (study := self.study) is None:
+            return dataset
+        own = study.data
+        if self.resampling not in (None, own.resampling):
+            return dataset
+        if (own.resampling or own.groups is None) and layout_changes(study, dataset) == ["split"]:
+            if own.groups is None and dataset.rebuild:  # only version 0.1.0 counted no groups
+                return dataset.rebuild(as_first_released=True)
+            if not dataset.resampling:
+                dataset = self._resampled(dataset, own.resampling)
+            if own.fold is not None and own.fold < len(dataset.tasks):
+                return dataset.fold(own.fold)
+        return dataset
 
     def _describe(self, dataset: Dataset, name: str | None, root: str | None) -> DataRecord:
         return DataRecord(
@@ -133,6 +173,8 @@ class DataSource:
             subfolder_groups=self.subfolder_groups is not False,
             groups=len({sample.surface for sample in dataset.samples}),
             rendered=dataset.rendered,
+            resampling=dataset.resampling,
+            drawn_split=dataset.drawn_split,
             class_counts=dataset.class_counts,
         )
 

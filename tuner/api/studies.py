@@ -12,6 +12,7 @@ from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import StudyRecord
 from tuner.report.formats import choose_format, is_model_file, render, write, write_predictions
+from tuner.report.paper import paper_tables
 from tuner.report.parameters import export_data, export_tables, export_variables
 from tuner.study.store import MissingStore, open_store
 
@@ -155,7 +156,8 @@ def export(
         return None
     if any(option is not None for option in (dataset, labels, data, descriptor, plugin)):
         raise TunerError("Only a model file, FILE.tuner, needs the study's images or descriptor.")
-    tables, content = export_tables(records), export_data(records)
+    tables = paper_tables(records) if format == "latex" else export_tables(records)
+    content = export_data(records)
     if output is None:
         return render(tables, format or "csv", data=content)
     write(tables, output, format, data=content, variables=export_variables(records))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tuner.api.applying import features
 from tuner.api.models import find_study
+from tuner.arguments import check_type
 from tuner.datasets.filesystem import is_folder
 from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import DataError
@@ -21,10 +22,10 @@ from tuner.files import FilePath
 from tuner.records import FeatureMatrix, StudyRecord
 from tuner.study.store.location import DEFAULT_FILE, MEANT_AS_URL
 
-_FITTED_IMAGES = 8  # one alone, if it were black, would look to be on a 0..1 scale
+_FITTED_IMAGES = 8  # one alone, if it were very dark, could look to be on a 0..1 scale
 
 
-def _listed(images: Iterable[Any]) -> list[Any] | np.ndarray:
+def listed_images(images: Iterable[Any]) -> list[Any] | np.ndarray:
     """A pipeline needs one row for each item, so a folder cannot stand for its images."""
     listed = images if isinstance(images, np.ndarray) else [] if _is_path(images) else list(images)
     if not len(listed) or any(_is_path(image) and is_folder(image) for image in listed):
@@ -110,17 +111,18 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
         export, storage = self.export, self.storage
+        check_type("export", export, FilePath | None)
         if self._caller:
             export, storage = self._caller.resolve(export), self._caller.resolve_storage(storage)
         study = find_study(self.study, storage, export)
-        self.layout_ = self._features(_listed(X)[:_FITTED_IMAGES], study).layout
+        self.layout_ = self._features(listed_images(X)[:_FITTED_IMAGES], study).layout
         self.study_ = study
         return self
 
     def transform(self, X: Iterable[Any]) -> np.ndarray:
         """(images, length) float64. Compare the rows by L1, as the tuning did."""
         check_is_fitted(self)
-        return self._features(_listed(X), self.study_).values
+        return self._features(listed_images(X), self.study_).values
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         check_is_fitted(self)

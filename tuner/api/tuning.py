@@ -1,20 +1,20 @@
 """A whole study: draw the tuning set, search, and measure the winner on held-out images."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tuner.api.sources import DatasetLike, DataSource
 from tuner.arguments import checked_seed, real_number, type_checked, whole_number
+from tuner.datasets.folds import asked_resampling
 from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import TunerError
 from tuner.files import FilePath, guarding_inputs, note_output
-from tuner.model.evaluation import evaluate_models
-from tuner.model.model import Model
-from tuner.model.references import reference_models
 from tuner.progress import Progress, silent
 from tuner.records import GaOptions, StudyRecord
 from tuner.report.formats import check_predictions_path, write_predictions
+from tuner.study.held_out import evaluate_study
 from tuner.study.plan import make_plan
 from tuner.study.study import Study
 from tuner.study.tuning_set import check_for_tuning, draw_tuning_set, new_record
@@ -29,6 +29,10 @@ def tune(
     data: FilePath | None = None,
     pattern: str | None = None,
     subfolder_groups: bool | None = None,
+    folds: int | str | None = None,
+    splits: int | None = None,
+    train_fraction: float | None = None,
+    protocol: str | None = None,
     search: str = "ga",
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
@@ -69,6 +73,11 @@ def tune(
         pattern: Reads labels, groups, conditions or splits from a folder's file names, as in
             "{label}_{group}_*".
         subfolder_groups: False says that the sub-folders of a class folder are not groups.
+        folds: Tests on this many stratified folds, or with "groups" on one fold for each group.
+            The search is run inside each fold for the accuracy, and on all images for the model.
+        splits: The same with this many random splits.
+        train_fraction: The share of each class that trains in those. The default is a half.
+        protocol: For "kth-tips2b": "paper", or the folds by specimen "train-three" or "train-one".
         search: "ga", "tpe", "random", "grid", or "auto", which has defaults of its own.
         descriptor: A name such as "cilmp", or a function marked with `tunable`.
         plugin: A Python file that defines such a function.
@@ -116,7 +125,8 @@ def tune(
         split_seed=split_seed, generations=generations, ga=ga, trials=trials,
     )  # fmt: skip
     _check_run_options(time_limit, evaluate, predictions)
-    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups)
+    resampling = asked_resampling(folds, splits, train_fraction, protocol)
+    source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups, resampling)
 
     with Study(study, storage, source.place, plan.key, jobs, scheduler, progress) as running:
         workers = running.workers
@@ -125,15 +135,14 @@ def tune(
         tuning_set = draw_tuning_set(images, plan, workers)
 
         running.open(new_record(plan, images, described, check, tuning_set, evaluate))
-        running.tune(plan, tuning_set, time_limit)
+        deadline = None if time_limit is None else time.monotonic() + time_limit
+        running.tune(plan, tuning_set, time_limit, disk_cache=source.reused)
         if on_tuned:
             on_tuned(running.record)
 
         if evaluate and check and not running.is_evaluated:
-            tuned = Model.from_study(running.record, plan.descriptor)
-            untuned = reference_models(plan.descriptor, plan.space, images)
-            running.store_evaluation(*evaluate_models([tuned, *untuned], images, check, workers))
-        if predictions is not None:
+            evaluate_study(running, plan, images, check, deadline)
+        if predictions is not None and running.is_evaluated:
             write_predictions(predictions, running.predictions())
         return running.record
 
@@ -201,10 +210,12 @@ def repeat(
         [0, 1, 2]
     """
     first = checked_seed(options.pop("seed", 0))
-    reading = {
+    reading: dict[str, Any] = {
         key: options.get(key) for key in ("data", "split_seed", "pattern", "subfolder_groups")
     }
-    source, records = DataSource(dataset, labels, **reading), []
+    folding = (options.pop(key, None) for key in ("folds", "splits", "train_fraction", "protocol"))
+    source = DataSource(dataset, labels, **reading, resampling=asked_resampling(*folding))
+    records = []
     for seed in range(first, first + whole_number("repeats", repeats, 1)):
         own: dict[str, Any] = options | {"seed": seed}
         if isinstance(name := options.get("study"), str):

@@ -6,9 +6,10 @@ import click
 
 from tuner.cli import parsing
 from tuner.cli.options import (
-    dataset_options,
+    DATASET_HELP,
+    fold_options,
     json_option,
-    plugin_option,
+    reading_options,
     storage_option,
     table_options,
     worker_options,
@@ -17,7 +18,12 @@ from tuner.cli.output import emit, progress_display
 
 
 @click.command()
-@dataset_options
+@click.option(
+    "--dataset", "datasets", multiple=True, metavar="NAME_OR_PATH",
+    help=f"{DATASET_HELP} May be repeated.",
+)  # fmt: skip
+@reading_options
+@fold_options
 @click.option(
     "--descriptor", "descriptors", multiple=True, metavar="NAME,...",
     callback=parsing.all_listed,
@@ -27,24 +33,51 @@ from tuner.cli.output import emit, progress_display
     "--study", "studies", multiple=True, metavar="NAME",
     help="A study's parameters; by default on the first one's data. May be repeated.",
 )  # fmt: skip
-@plugin_option
+@click.option(
+    "--search", "searches", multiple=True, metavar="NAME[:DESCRIPTOR],...",
+    callback=parsing.all_listed,
+    help="A search to run on each dataset, such as ga, tpe:cilmp or auto. May be repeated.",
+)  # fmt: skip
+@click.option("--generations", type=int, metavar="N", help="For the ga rows.")
+@click.option("--trials", type=int, metavar="N", help="For the tpe and random rows.")
+@click.option(
+    "--plugin", multiple=True, metavar="FILE.py",
+    help="A Python file that defines descriptors of your own. May be repeated.",
+)  # fmt: skip
 @storage_option
 @worker_options
 @json_option
 @table_options
 @click.pass_context
 def compare(
-    ctx: click.Context, as_json: bool, format: str | None, output: str | None, **options: Any
+    ctx: click.Context,
+    datasets: tuple[str, ...],
+    searches: list[str],
+    generations: int | None,
+    trials: int | None,
+    as_json: bool,
+    format: str | None,
+    output: str | None,
+    **options: Any,
 ) -> None:
-    """Rank descriptors and studies on one dataset.
+    """Rank descriptors, studies and searches on one dataset or several.
 
-    With no --descriptor or --study, it runs every row of the ECLMP paper's Table 2.
+    With no --descriptor, --study or --search, it runs every row of the ECLMP paper's Table 2.
 
     Example: tuner compare --dataset usptex --descriptor eclmp,lcc,lbp-rgb
     """
     from tuner.api import comparison
     from tuner.report.comparison import comparison_tables
+    from tuner.report.formats import is_for_a_paper
 
+    limits = {"ga": {"generations": generations}, "tpe": {"trials": trials}}
+    limits["random"] = limits["tpe"]
+    rows = [{"search": name, **limits.get(name.partition(":")[0], {})} for name in searches]
+    for name, value in (("generations", generations), ("trials", trials)):
+        if value is not None and not any(name in row for row in rows):
+            raise click.UsageError(f"No --search was given that takes --{name}.")
     with progress_display() as progress:
-        ranking = comparison.compare(progress=progress, **parsing.own_split(ctx, options))
-    emit(comparison_tables(ranking), data=ranking, as_json=as_json, format=format, output=output)
+        options = parsing.own_split(ctx, options) | {"searches": rows, "progress": progress}
+        ranking = comparison.compare(datasets or None, **options)
+    tables = comparison_tables(ranking, paper=is_for_a_paper(format, output))
+    emit(tables, data=ranking, as_json=as_json, format=format, output=output)

@@ -114,7 +114,7 @@ def check(
         "classes": len(classes),
         "images": len({sample.source.name for sample in found.samples}),
         "samples": len(found.samples),
-        "training_samples": len(training_samples(found)),
+        "training_samples": len(training_samples(found.unsplit() if found.resampling else found)),
         "groups": len({sample.group for sample in found.samples}),
         "conditions": len({sample.condition for sample in found.samples} - {None}),
     }

@@ -8,6 +8,7 @@ from tuner.cli import parsing
 from tuner.cli.options import (
     dataset_options,
     descriptor_options,
+    fold_options,
     json_option,
     parameter_options,
     predictions_option,
@@ -20,6 +21,7 @@ from tuner.cli.output import emit, progress_display
 
 @click.command()
 @dataset_options
+@fold_options
 @descriptor_options
 @click.option("--published", is_flag=True, help="The paper's betas for this dataset.")
 @click.option("--study", metavar="NAME", help="A study's parameters; by default on its own data.")

@@ -28,7 +28,9 @@ def run(as_json: bool, format: str | None, output: str | None, **options: Any) -
     """
     from tuner.api import experiments
     from tuner.report.experiment import experiment_tables
+    from tuner.report.formats import is_for_a_paper
 
     with progress_display() as progress:
         result = experiments.run(progress=progress, **options)
-    emit(experiment_tables(result), data=result, as_json=as_json, format=format, output=output)
+    tables = experiment_tables(result, paper=is_for_a_paper(format, output))
+    emit(tables, data=result, as_json=as_json, format=format, output=output)

@@ -104,12 +104,7 @@ pattern_option = click.option(
     "'{label}_{group}_*'.",
 )
 
-dataset_options = stacked(
-    click.option(
-        "--dataset",
-        metavar="NAME_OR_PATH",
-        help="A name from `tuner data list`, a folder of class folders, or a manifest.",
-    ),
+reading_options = stacked(
     data_option,
     pattern_option,
     click.option(
@@ -126,3 +121,22 @@ dataset_options = stacked(
         help="Seeds the split of data that comes without one.",
     ),
 )
+DATASET_HELP = "A name from `tuner data list`, a folder of class folders, or a manifest."
+dataset_options = stacked(
+    click.option("--dataset", metavar="NAME_OR_PATH", help=DATASET_HELP), reading_options
+)
+fold_options = stacked(
+    click.option(
+        "--folds", metavar="N|groups",
+        help="Test on N stratified folds that keep groups whole, or on one fold for each group.",
+    ),
+    click.option("--splits", type=int, metavar="N", help="Test on N random splits."),
+    click.option(
+        "--train-fraction", type=float, metavar="F",
+        help="The share of each class that trains in those splits. Default: 0.5.",
+    ),
+    click.option(
+        "--protocol", metavar="NAME",
+        help="For kth-tips2b: paper (the default), or by specimen train-three or train-one.",
+    ),
+)  # fmt: skip

@@ -9,6 +9,7 @@ from tuner.cli import parsing
 from tuner.cli.options import (
     dataset_options,
     descriptor_options,
+    fold_options,
     json_option,
     plugin_option,
     predictions_option,
@@ -103,6 +104,7 @@ def run_study(
 
 @click.command()
 @dataset_options
+@fold_options
 @space_options
 @click.option("--generations", type=int, metavar="N", help="MaxGenerations. Default: 100 a gene.")
 @click.option(
@@ -130,6 +132,7 @@ def ga(**options: Any) -> None:
 
 @click.command()
 @dataset_options
+@fold_options
 @space_options
 @_trials_option(400)
 @study_options
@@ -143,6 +146,7 @@ def tpe(**options: Any) -> None:
 
 @click.command()
 @dataset_options
+@fold_options
 @space_options
 @_trials_option(2000)
 @study_options
@@ -156,6 +160,7 @@ def random(**options: Any) -> None:
 
 @click.command()
 @dataset_options
+@fold_options
 @click.option("--descriptor", metavar="NAME", help="Default: wide, or the plugin's.")
 @plugin_option
 @range_options

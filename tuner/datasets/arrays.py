@@ -23,6 +23,7 @@ def from_arrays(
     split: Iterable[str] | None = None,
     conditions: Iterable[object] | None = None,
     groups: Iterable[object] | None = None,
+    folds: Iterable[object] | None = None,
     split_seed: int = 0,
 ) -> Dataset:
     """Makes a dataset from images and their labels. The arguments are a manifest's columns.
@@ -34,6 +35,7 @@ def from_arrays(
         split: "train", "test" or "val" for each image. The default is to halve each class.
         conditions: Such as each image's light. Each condition is then tested against the others.
         groups: The specimen that each image shows. A drawn split never parts a group.
+        folds: In place of a split: the fold in which each image is tested.
         split_seed: Seeds the split, if none is given.
 
     Returns:
@@ -49,7 +51,7 @@ def from_arrays(
         (2, 2)
     """
     seed = whole_number("split_seed", split_seed, 0)
-    entries = array_entries(images, labels, split, conditions, groups)
+    entries = array_entries(images, labels, split, conditions, groups, folds)
     return assemble(name_of(entries), entries, (), seed, None)
 
 
@@ -59,6 +61,7 @@ def array_entries(
     split: Iterable[str] | None = None,
     conditions: Iterable[object] | None = None,
     groups: Iterable[object] | None = None,
+    folds: Iterable[object] | None = None,
 ) -> list[LabelledImage]:
     if isinstance(images, str | DataFrame) or not isinstance(images, Iterable):
         raise DataError(
@@ -67,6 +70,7 @@ def array_entries(
         )
     listed: list = list(images)
     given = {"labels": labels, "split": split, "conditions": conditions, "groups": groups}
+    given["folds"] = folds
     columns = [_column(name, values, len(listed)) for name, values in given.items()]
     is_path = [isinstance(image, str | PathLike) for image in listed]
     if any(is_path):

@@ -11,6 +11,7 @@ from tuner.arguments import type_checked, whole_number
 from tuner.datasets.dataset import Dataset, FolderOptions
 from tuner.datasets.filesystem import absolute, exists, is_folder, is_image_name, portable
 from tuner.datasets.folders import Listing, read_folder
+from tuner.datasets.folds import asked_resampling
 from tuner.datasets.images import FileImage, images_under
 from tuner.datasets.manifest import read_frame, read_manifest
 from tuner.datasets.named.demo import load_demo
@@ -44,6 +45,7 @@ def load_dataset(
     split_seed: int = 0,
     pattern: str | None = None,
     subfolder_groups: bool = True,
+    protocol: str | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
     workers: Workers | None = None,
@@ -58,6 +60,7 @@ def load_dataset(
         pattern: Reads labels, groups, conditions or splits from a folder's file names, as in
             "{label}_{group}_*".
         subfolder_groups: False says that the sub-folders of a class folder are not groups.
+        protocol: For "kth-tips2b": "paper", "train-three" or "train-one".
         jobs: How many threads read the images. The default is one for each core.
         progress: Called with (stage, done, total, note) as the work goes on.
         workers: For tuner's own calls: threads that take the place of `jobs` and `progress`.
@@ -77,6 +80,9 @@ def load_dataset(
     """
     split_seed = whole_number("split_seed", split_seed, 0)
     workers = workers or Workers(jobs, progress=progress)
+    asked_resampling(None, None, None, protocol)
+    if protocol is not None and not is_kth(dataset):
+        raise DataError("--protocol is for --dataset kth-tips2b. For other data, give --folds.")
     if isinstance(dataset, DataFrame):
         if pattern is not None or data is not None:
             raise DataError("A DataFrame has its own paths and labels. Leave out pattern and data.")
@@ -93,7 +99,7 @@ def load_dataset(
         return replace(own, left_out=listing.left_out)
     loaders: dict[str, Callable[[Path], Dataset | None]] = {
         "rawfoot": load_rawfoot,
-        "kth-tips2b": load_kth,
+        "kth-tips2b": lambda place: load_kth(place, protocol or "paper"),
         "usptex": load_usptex,
         "outex": load_outex,
         "tasmania": lambda place: load_points(place, split_seed, workers),
@@ -105,6 +111,10 @@ def load_dataset(
         f"{NAMED[name].title} is not in {root} (looked for {NAMED[name].layout}). "
         f"Give its folder with --data, or put it under $TUNER_DATA. {how_to_obtain(name)}"
     )
+
+
+def is_kth(dataset: object) -> bool:
+    return isinstance(dataset, str) and dataset == "kth-tips2b"
 
 
 def _protocol_notes(listing: Listing) -> list[str]:

@@ -141,7 +141,8 @@ def check_images(
     training samples.
     """
     faults = find_faults(dataset, min_side, workers)
-    refuse_faults(dataset, faults + class_faults(dataset, per_class) if dataset.tasks else faults)
+    searched = dataset.unsplit() if dataset.resampling else dataset
+    refuse_faults(dataset, faults + class_faults(searched, per_class) if dataset.tasks else faults)
     return ImageCheck(pixels_digest(dataset), _leaks(dataset, dataset.facts))
 
 
@@ -190,18 +191,25 @@ def _leaks(dataset: Dataset, facts: Mapping[str, ImageFacts]) -> tuple[str, ...]
     if not repeated:
         return ()
 
+    samples, folds = dataset.samples, dataset.fold_numbers
+
     @cache
-    def by_content(side: tuple[int, ...]) -> dict[object, list[str]]:
-        names = defaultdict(list)
-        for sample in (dataset.samples[index] for index in side):
-            if sample.source.name in repeated:
-                names[facts[sample.source.name].content, sample.region].append(sample.name)
-        return dict[object, list[str]](names.items())
+    def by_content(side: tuple[int, ...]) -> dict[object, list[int]]:
+        members: dict[object, list[int]] = {}
+        for index in side:
+            if (name := samples[index].source.name) in repeated:
+                members.setdefault((facts[name].content, samples[index].region), []).append(index)
+        return members
 
     twins: dict[str, str] = {}
     for split in dataset.splits:
-        train, test = by_content(split.train), by_content(split.test)
-        twins |= {name: train[key][0] for key in test if key in train for name in test[key]}
+        train = by_content(split.train)
+        for content, tested in by_content(split.test).items():
+            others = (
+                i for i in train.get(content, ()) if not folds or folds[i] != folds[tested[0]]
+            )
+            if (twin := next(others, None)) is not None:
+                twins |= {samples[index].name: samples[twin].name for index in tested}
     if not twins:
         return ()
     pairs = some(f"{twin} = {name}" for name, twin in twins.items())

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+
+from tuner.records import Resampling
 
 
 class Source(Protocol):
@@ -48,6 +50,17 @@ class Sample:
         return f"{self.source.name}[{self.region.top},{self.region.left}]"
 
 
+class SharedSide(tuple[int, ...]):
+    """A side that thousands of splits have in common, and that is therefore hashed only once."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
 @dataclass(frozen=True)
 class Split:
     """Which samples train and which are tested, as ascending indices into the dataset's."""
@@ -62,7 +75,6 @@ class Split:
 class Task:
     name: str
     splits: tuple[Split, ...]
-    data: str | None = None  # the `--data` that loads this task alone, if any does
 
 
 class ImageFacts(NamedTuple):
@@ -103,6 +115,11 @@ class Dataset:
     paper: str | None = None  # the name under which the ECLMP paper gives betas for this data
     missing_tasks: tuple[str, ...] = ()  # those that a partial copy cannot run
     notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
+    split_notes: tuple[str, ...] = ()  # those of the notes that hold only for its own split
+    resampling: Resampling | None = None  # if there is one, each task is a fold or repeated split
+    # Each sample's fold, where there are so many that the splits share their training side. That
+    # side then lists the fold's own samples too, and they must not be matched.
+    fold_numbers: tuple[int, ...] | None = None
     complete: bool = True  # False for part of a named set: its figures are not the paper's
     drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
     user_groups: bool = False  # whether the groups are a user's, not a published protocol's
@@ -123,7 +140,9 @@ class Dataset:
 
     @cached_property
     def trained(self) -> tuple[int, ...]:
-        """The samples that some split trains on."""
+        """The samples that some split trains on; with folds or with no split, all of them."""
+        if self.resampling or not self.tasks:
+            return tuple(range(len(self.samples)))
         return _union(split.train for split in self.splits)
 
     @cached_property
@@ -144,7 +163,20 @@ class Dataset:
     def subset(self, indices: Sequence[int]) -> "Dataset":
         """Those samples, with no protocol. It shares `facts`, so no image is checked twice."""
         samples = tuple(self.samples[index] for index in indices)
-        return replace(self, samples=samples, tasks=(), rebuild=None)
+        return replace(self.unsplit(), samples=samples)
+
+    def unsplit(self) -> "Dataset":
+        """The same samples with no protocol, so that all of them train."""
+        return replace(self, tasks=(), resampling=None, fold_numbers=None, rebuild=None)
+
+    def fold(self, number: int) -> "Dataset":
+        """The same samples with one fold, counted from 0, as their only split."""
+        task = self.tasks[number]
+        if folds := self.fold_numbers:
+            own = folds[task.splits[0].test[0]]
+            others = cache(lambda side: tuple(index for index in side if folds[index] != own))
+            task = Task(task.name, tuple(replace(s, train=others(s.train)) for s in task.splits))
+        return replace(self.unsplit(), tasks=(task,))
 
 
 def _union(sides: Iterable[tuple[int, ...]]) -> tuple[int, ...]:

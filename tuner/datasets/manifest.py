@@ -16,9 +16,10 @@ from tuner.errors import DataError, some
 
 # In the order of an entry's fields, each with other names that people give it.
 _OPTIONAL = {
-    "split": ("set", "subset", "partition", "fold", "usage", "train", "test", "is_train"),
+    "split": ("set", "subset", "partition", "usage", "train", "test", "is_train"),
     "condition": ("light", "lighting", "illuminant", "illumination"),
     "group": ("specimen", "surface", "subject", "patient"),
+    "fold": ("kfold", "cv", "cv_fold", "fold_id"),
 }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tuner.datasets.filesystem import portable
 from tuner.errors import DataError
 
-FIELDS = ("label", "group", "condition", "split")
+FIELDS = ("label", "group", "condition", "split", "fold")
 _NUMBER = "{number}"  # any digits; it ends a label that has no separator after it, as in bark12
 _SEPARATOR = re.compile(r"[-_ .,+#(]+")
 _MOST_FIELDS = 6  # of a name, among which a label is looked for

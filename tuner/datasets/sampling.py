@@ -1,6 +1,5 @@
 """Draws the images that a search may see."""
 
-import shlex
 from bisect import bisect_right
 from collections import Counter, defaultdict
 
@@ -68,13 +67,6 @@ def class_faults(dataset: Dataset, per_class: int) -> list[str]:
     short = [f"{label} ({counts[label]})" for label in labels if counts[label] < per_class]
     if not short:
         return []
-    if len(dataset.tasks) > 1 and any(set(s.train).difference(training) for s in dataset.splits):
-        first, last = (shlex.quote(dataset.tasks[i].data or "FOLD") for i in (0, -1))
-        return [
-            f"The {len(dataset.tasks)} folds test one another's training images, which leaves too "
-            "few that a search may see. Tune one fold at a time: run this command with "
-            f"--data {first}, and so on up to --data {last}. Then `tuner list` shows them all."
-        ]
     fewest = min(counts[label] for label in labels)
     advice = f"Give --per-class {fewest}, add" if fewest >= 2 else "Add"  # a search needs two
     reason = ""

@@ -87,6 +87,10 @@ def condition_splits(
 
 def standard_splits(samples: Sequence[Sample], trains: Iterable[bool]) -> tuple[Split, ...]:
     """The one split; or, with conditions, every pair of two different ones that has images."""
-    train, test = sides(samples, trains)
+    return paired_splits(*sides(samples, trains))
+
+
+def paired_splits(train: Sides, test: Sides) -> tuple[Split, ...]:
+    """`standard_splits`, from the samples of each side by condition."""
     pairs = [(a, b) for a in train for b in test if a != b or a is None]
     return condition_splits(train, test, sorted(pairs))

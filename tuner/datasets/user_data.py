@@ -15,12 +15,14 @@ from tuner.datasets.checking import (
     refuse_faults,
 )
 from tuner.datasets.dataset import Dataset, FolderOptions, Sample, Source, Split, Task
+from tuner.datasets.folds import with_folds
 from tuner.datasets.images import ArrayImage, check_scale
 from tuner.datasets.labels import one_spelling
 from tuner.datasets.notes import findings, pixel_notes
 from tuner.datasets.splits import connected, standard_splits, training_groups
 from tuner.errors import DataError, bullets, some
 from tuner.parallel import Workers
+from tuner.records import Resampling
 
 MAX_CONDITIONS = 300  # the splits grow as their square
 VALIDATION = ("val", "valid", "validation")
@@ -39,6 +41,7 @@ class LabelledImage(NamedTuple):
     split: str = ""
     condition: str = ""
     group: str = ""
+    fold: str = ""
 
 
 def _tidied(entries: Sequence[LabelledImage]) -> tuple[list[LabelledImage], list[str]]:
@@ -46,8 +49,11 @@ def _tidied(entries: Sequence[LabelledImage]) -> tuple[list[LabelledImage], list
 
     Validation images are the test images if there are no others, and are otherwise left out.
     """
-    tidy = list(entries)
-    for field in ("label", "condition", "group"):
+    tidy, notes = list(entries), []
+    if any(entry.split for entry in tidy) and any(entry.fold for entry in tidy):
+        tidy = [entry._replace(fold="") for entry in tidy]
+        notes.append("The folds were ignored, since there is a split. Remove that to use them.")
+    for field in ("label", "condition", "group", "fold"):
         names = one_spelling(getattr(entry, field) for entry in tidy)
         tidy = [
             entry if getattr(entry, field) == name else entry._replace(**{field: name})  # type: ignore[arg-type]
@@ -55,15 +61,19 @@ def _tidied(entries: Sequence[LabelledImage]) -> tuple[list[LabelledImage], list
         ]
     kept = [entry for entry in tidy if entry.split.lower() not in VALIDATION]
     if len(kept) == len(tidy):
-        return tidy, []
+        return tidy, notes
     validation = f"The {len(tidy) - len(kept):,} validation images"
     if any(entry.split.lower() == "test" for entry in kept):
         return kept, [
+            *notes,
             f"{validation} were left out: tuning uses only those in train, and accuracy is "
-            "measured on those in test. To train on them too, put them in train."
+            "measured on those in test. To train on them too, put them in train.",
         ]
     renamed = [e._replace(split="test") if e.split.lower() in VALIDATION else e for e in tidy]
-    return renamed, [f"{validation} are the test images, since there are no labelled others."]
+    return renamed, [
+        *notes,
+        f"{validation} are the test images, since there are no labelled others.",
+    ]
 
 
 def _read(
@@ -109,60 +119,87 @@ def assemble(
     workers: Workers | None,
     folder: FolderOptions | None = None,
     *,
-    move_inexact_copies: bool = True,
+    as_first_released: bool = False,
 ) -> Dataset:
-    """The dataset, with the split that the entries give or else with one drawn by the seed.
+    """The dataset, with the split or the folds that the entries give, or else a drawn split.
 
-    Version 0.1.0 did not `move_inexact_copies` to one side, and its studies need its split.
+    Studies of version 0.1.0 need its split `as_first_released`: that ignored any folds, and did
+    not move inexact copies to one side.
     """
     rebuild = partial(assemble, name, entries, notes, split_seed, None, folder)
-    entries, validation_notes = _tidied(entries)
-    subfolder_groups = folder is not None and folder.subfolder_groups
+    entries, tidying_notes = _tidied(
+        [e._replace(fold="") for e in entries] if as_first_released else entries
+    )
     conditions = len({entry.condition for entry in entries})
-    varied = conditions > 1
     faults = entry_faults(entries) + _condition_faults(entries, conditions)
     dataset, copies = _read(name, entries, faults, workers)
-    samples, facts = dataset.samples, dataset.facts
-    if entries[0].split:
-        trains = [entry.split.lower() == "train" for entry in entries]
-    else:
-        known = (
-            facts
-            if move_inexact_copies
-            else {n: f._replace(original=None) for n, f in facts.items()}
-        )
-        by_name = {sample.source.name: sample for sample in samples}
-        moved = [[by_name[name] for name in names] for names in copy_sets(known)]
-        members = [(sample.group, sample.label) for sample in samples]
-        groups = training_groups(members, ([s.group for s in c] for c in moved), split_seed)
-        trains = [sample.group in groups for sample in samples]
-        notes = (*notes, *_note(f"{copy_wording(known)} were kept on one side of the split", moved))
-    splits = standard_splits(samples, trains)
-    if not splits:
-        no_split = _no_split(samples, trains, subfolder_groups)
-        refuse_faults(dataset, [*image_faults(samples, facts, 1), no_split])
     mixed = [found for found in copies if len({sample.label for sample in found}) > 1]
-    return replace(
-        dataset,
-        tasks=(Task("across conditions" if varied else "classification", splits),),
-        notes=(
-            *notes,
-            *validation_notes,
-            *pixel_notes(facts),
-            *_note(f"{copy_wording(facts)} have different labels", mixed),
-            *_kept_together(samples, trains, subfolder_groups),
-            *split_notes(samples, trains),
-            *(_condition_notes(entries, samples, splits) if varied else ()),
-        ),
-        drawn_split=not entries[0].split,
-        folder=folder,
-        rebuild=rebuild,
+    notes = (
+        *notes,
+        *tidying_notes,
+        *pixel_notes(dataset.facts),
+        *_note(f"{copy_wording(dataset.facts)} have different labels", mixed),
+        *_spelling_notes(entries),
     )
+    dataset = replace(dataset, notes=notes, folder=folder, rebuild=rebuild)
+    if entries[0].fold:
+        return _with_given_folds(dataset, [entry.fold for entry in entries])
+    if entries[0].split:
+        return _with_split(dataset, [entry.split.lower() == "train" for entry in entries], [])
+    facts = dataset.facts
+    if as_first_released:
+        facts = {name: fact._replace(original=None) for name, fact in facts.items()}
+    by_name = {sample.source.name: sample for sample in dataset.samples}
+    moved = [[by_name[name] for name in names] for names in copy_sets(facts)]
+    members = [(sample.group, sample.label) for sample in dataset.samples]
+    groups = training_groups(members, ([s.group for s in c] for c in moved), split_seed)
+    return _with_split(
+        replace(dataset, drawn_split=True),
+        [sample.group in groups for sample in dataset.samples],
+        _note(f"{copy_wording(facts)} were kept on one side of the split", moved),
+    )
+
+
+def _with_split(dataset: Dataset, trains: Sequence[bool], notes: Sequence[str]) -> Dataset:
+    samples = dataset.samples
+    subfolder_groups = dataset.folder is not None and dataset.folder.subfolder_groups
+    varied = samples[0].condition is not None
+    if not (splits := standard_splits(samples, trains)):
+        no_split = _no_split(samples, trains, subfolder_groups)
+        refuse_faults(dataset, [*image_faults(samples, dataset.facts, 1), no_split])
+    own = (
+        *notes,
+        *_kept_together(samples, trains, subfolder_groups),
+        *split_notes(samples, trains),
+        *(_condition_notes(samples, splits) if varied else ()),
+    )
+    tasks = (Task("across conditions" if varied else "classification", splits),)
+    return replace(dataset, tasks=tasks, notes=dataset.notes + own, split_notes=own)
+
+
+def _with_given_folds(dataset: Dataset, folds: Sequence[str]) -> Dataset:
+    by_group, by_class = defaultdict(set), defaultdict(set)
+    for sample, fold in zip(dataset.samples, folds, strict=True):
+        by_group[sample.group].add(fold)
+        by_class[sample.label].add(fold)
+    own = findings(
+        {
+            "Groups in several folds, which flatters accuracy": [
+                group for group, found in by_group.items() if len(found) > 1
+            ],
+            "Classes in a single fold, so never trained on when they are tested": [
+                label for label, found in by_class.items() if len(found) == 1
+            ],
+        }
+    )
+    noted = replace(dataset, notes=(*dataset.notes, *own), split_notes=tuple(own))
+    names = [f"fold {fold}" if fold[0].isdecimal() else fold for fold in folds]
+    return with_folds(noted, names, Resampling())
 
 
 def entry_faults(entries: Sequence[LabelledImage]) -> list[str]:
     faults = []
-    for field in ("label", "split", "condition", "group"):
+    for field in ("label", "split", "condition", "group", "fold"):
         blank = [entry.source.name for entry in entries if not getattr(entry, field)]
         if blank and (field == "label" or len(blank) < len(entries)):
             faults.append(f"No {field} is given for {some(blank)}.")
@@ -173,6 +210,11 @@ def entry_faults(entries: Sequence[LabelledImage]) -> list[str]:
     sides = ("", "train", "test")
     if odd := [f"'{e.split}' ({e.source.name})" for e in entries if e.split.lower() not in sides]:
         faults.append(f"A split must be 'train', 'test' or 'val', not {some(odd)}.")
+    folds = {entry.fold.lower() for entry in entries} - {""}
+    if len(folds) == 1:
+        faults.append(f"Every image is in the fold '{min(folds)}'; there must be two or more.")
+    elif folds.intersection(SIDES):
+        faults.append("The folds are named like sides of a split. Call that column 'split'.")
     return faults
 
 
@@ -180,7 +222,7 @@ def _condition_faults(entries: Sequence[LabelledImage], n_conditions: int) -> li
     faults = []
     if n_conditions > MAX_CONDITIONS:
         faults.append(f"There are {n_conditions} conditions; the limit is {MAX_CONDITIONS}.")
-    if n_conditions > 1 and not any(entry.split or entry.group for entry in entries):
+    if n_conditions > 1 and not any(entry.split or entry.group or entry.fold for entry in entries):
         faults.append(
             "With two or more conditions, give a split or a group for each image: otherwise one "
             "surface could train under one condition and be tested under another."
@@ -241,19 +283,11 @@ def split_notes(samples: Sequence[Sample], trains: Sequence[bool]) -> list[str]:
             "Groups on both sides of the split, which flatters accuracy": (
                 {s.group for s in trained} & {s.group for s in tested}
             ),
-            "Labels that differ only in case count as different classes": _case_twins(
-                trained_labels | tested_labels
-            ),
-            "Groups that differ only in case count as different groups": _case_twins(
-                {s.group for s in samples if s.group != s.source.name}
-            ),
         }
     )
 
 
-def _condition_notes(
-    entries: Sequence[LabelledImage], samples: Sequence[Sample], splits: Sequence[Split]
-) -> list[str]:
+def _condition_notes(samples: Sequence[Sample], splits: Sequence[Split]) -> list[str]:
     """What a table with conditions may not have meant."""
     trains = {id(split.train): split.train for split in splits}.values()
     tests = {id(split.test): split.test for split in splits}.values()
@@ -262,15 +296,24 @@ def _condition_notes(
     unused = set(range(len(samples))).difference(*trains, *tests)
     return findings(
         {
-            "Conditions that differ only in case count as different conditions": _case_twins(
-                {entry.condition for entry in entries}
-            ),
             "Images left out, since the other side has no other condition": {
                 samples[index].name for index in unused
             },
             "Classes with no training image under a condition, so never right in its splits": {
                 f"{label} ({condition})" for label, condition in set(pairs) - trained
             },
+        }
+    )
+
+
+def _spelling_notes(entries: Sequence[LabelledImage]) -> list[str]:
+    kinds = {"label": "classes", "group": "groups", "condition": "conditions", "fold": "folds"}
+    return findings(
+        {
+            f"{field.capitalize()}s that differ only in case count as different {things}": (
+                _case_twins({getattr(entry, field) for entry in entries})
+            )
+            for field, things in kinds.items()
         }
     )
 

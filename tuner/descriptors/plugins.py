@@ -105,7 +105,8 @@ def _digest_parts(value: object, module: str | None, seen: set[int]) -> Iterator
         yield from (part for item in value for part in _digest_parts(item, module, seen))
     elif not isinstance(value, FunctionType) or value.__module__ != module:
         yield str(getattr(value, "__name__", ""))
-        if wrapped := getattr(value, "__wrapped__", None):
+        ours = str(getattr(value, "__module__", "")).startswith("tuner.")  # may gain a decorator
+        if not ours and (wrapped := getattr(value, "__wrapped__", None)):
             yield from _digest_parts(wrapped, module, seen)
     elif id(value) not in seen:
         seen.add(id(value))

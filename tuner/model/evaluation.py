@@ -2,39 +2,93 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tuner.datasets.checking import ImageCheck, sample_facts
 from tuner.datasets.copies import likely_copies
 from tuner.datasets.dataset import Dataset
-from tuner.datasets.fingerprint import layout_digests
+from tuner.datasets.fingerprint import layout_changes, layout_digests
 from tuner.datasets.sampling import drawing_order
 from tuner.errors import TunerError, some
 from tuner.model.model import Model
+from tuner.model.stored import ResultStore, StoredMatches
 from tuner.parallel import Workers
-from tuner.records import StudyRecord
-from tuner.scoring.classifiers import class_order
+from tuner.records import BY_FOLD, StudyRecord
+from tuner.scoring.classifiers import Predicted, class_order
 from tuner.scoring.figures import HeldOut, Result, evaluation
-from tuner.scoring.predicting import predict_splits
+from tuner.scoring.predicting import nearest_samples
 
 
 def evaluate_models(
-    models: Sequence[Model], dataset: Dataset, check: ImageCheck, workers: Workers
+    models: Sequence[Model],
+    dataset: Dataset,
+    check: ImageCheck,
+    workers: Workers,
+    store: ResultStore | None = None,
 ) -> list[Result]:
     """Fits each model on each split's training side, and predicts its test side.
 
+    On the folds of its own study, a model gives way to those that were tuned inside them.
+    `check` is what `check_images` found for the dataset. What a `store` holds is not computed.
+    """
+    tests, results = HeldOut(dataset), []
+    plain = [model for model in models if not _is_nested_in(model, dataset)]
+    matches = dict(zip(plain, _matches(plain, dataset, check, workers, store), strict=True))
+    for model in models:
+        if model not in matches:
+            folds = ((own, dataset.fold(number)) for number, own in enumerate(model.by_fold))
+            by_fold = [_matches([own], fold, check, workers, store)[0] for own, fold in folds]
+            matches[model] = np.concatenate(by_fold)
+        predicted = Predicted(tests.classes[matches[model]], matches[model])
+        origin = model.origin if model in plain else model.origin + BY_FOLD
+        figures = evaluation(tests, predicted, model.descriptor.name, model.params, origin)
+        results.append(Result(tests, predicted, figures))
+    return results
+
+
+def _is_nested_in(model: Model, dataset: Dataset) -> bool:
+    if model.study is None or len(model.by_fold) != len(dataset.tasks):
+        return False
+    return not layout_changes(model.study, dataset)
+
+
+def _matches(
+    models: Sequence[Model],
+    dataset: Dataset,
+    check: ImageCheck,
+    workers: Workers,
+    store: ResultStore | None,
+) -> list[np.ndarray]:
+    """For each model, each test's nearest training sample, split after split.
+
     The models share the decoding of the images, and the work of any blocks that they have in
-    common. `check` is what `check_images` check for the dataset.
+    common.
     """
     _refuse_tuning_images(dataset, check, [m.study for m in models if m.study], workers)
-    trained = class_order(dataset.subset(dataset.trained))
-    untrained = sorted({sample.label for sample in dataset.samples}.difference(trained))
-    tests, terms = HeldOut(dataset, trained + untrained), [model.terms for model in models]
-    predictions = predict_splits(dataset.samples, tests.classes, dataset.splits, terms, workers)
-    return [
-        Result(
-            tests, predicted, evaluation(tests, predicted, m.descriptor.name, m.params, m.origin)
-        )
-        for m, predicted in zip(models, predictions, strict=True)
-    ]
+    stored = StoredMatches(store, dataset, check) if store else None
+    found = {m: known for m in models if stored and (known := stored.get(m)) is not None}
+    if missing := [model for model in models if model not in found]:
+        computed = nearest_samples(
+            dataset.samples, dataset.splits, _tie_ranks(dataset), [m.terms for m in missing],
+            workers, folds=dataset.fold_numbers,
+        )  # fmt: skip
+        for model, nearest in zip(missing, computed, strict=True):
+            found[model] = nearest
+            if stored:
+                stored.put(model, nearest)
+    return [found[model] for model in models]
+
+
+def _tie_ranks(dataset: Dataset) -> list[np.ndarray]:
+    """For each split, each sample's class's place in the order that breaks ties.
+
+    The order follows from the training images, so each fold has its own.
+    """
+    if dataset.resampling and not dataset.fold_numbers:
+        return [ranks for n in range(len(dataset.tasks)) for ranks in _tie_ranks(dataset.fold(n))]
+    order = {label: n for n, label in enumerate(class_order(dataset.subset(dataset.trained)))}
+    ranks = np.array([order.get(sample.label, len(order)) for sample in dataset.samples])
+    return [ranks] * len(dataset.splits)
 
 
 def _refuse_tuning_images(
@@ -54,12 +108,22 @@ def _refuse_tuning_images(
             names = some(samples[index].name for index in sorted(seen))
             raise TunerError(
                 f"This test set holds images that '{record.study}' was tuned on, or copies of "
-                f"them, so it gives no held-out figure: {names}."
+                f"them, so it gives no held-out figure: {names}.{_hint(record, dataset)}"
             )
+
+
+def _hint(record: StudyRecord, dataset: Dataset) -> str:
+    if record.data.resampling and record.data.fold is None:
+        return " Its figure comes from its own folds: run its command to the end, and keep to them."
+    if dataset.resampling:
+        return " For a figure on folds, give them to the search, which then tunes inside each."
+    return ""
 
 
 def _known_to_be_clean(record: StudyRecord, dataset: Dataset, check: ImageCheck) -> bool:
     """Whether this is the study's own split of the same pixels, with no tuning image copied."""
+    if record.data.resampling and record.data.fold is None:  # it drew on all the images
+        return False
     stored = record.data.fingerprint
     same_pixels = dataset.rendered or check.digest in (record.test_digest, stored.get("pixels"))
     if not (same_pixels and layout_digests(dataset).items() <= stored.items()):

@@ -8,10 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from tuner.arguments import type_checked, whole_number
+from tuner.arguments import check_type, type_checked, whole_number
 from tuner.datasets.checking import find_faults
 from tuner.datasets.dataset import Dataset, Sample
 from tuner.datasets.new_images import Images, batches, new_images, tiled
+from tuner.datasets.notes import pixel_notes
 from tuner.descriptors.catalog import study_descriptor
 from tuner.descriptors.descriptor import Descriptor, Term
 from tuner.descriptors.vectors import common_width
@@ -41,6 +42,7 @@ class Model:
         origin: Where they come from, in words.
         study: The record of the study that tuned them, if one did.
         training: The classifier, and what it knows of its training images; None until `fit`.
+        by_fold: For a study with folds, the model that was tuned inside each.
 
     Example:
         >>> model = tuner.load_model("bark.tuner")
@@ -53,6 +55,18 @@ class Model:
     origin: str
     study: StudyRecord | None = field(default=None, repr=False)
     training: Training | None = field(default=None, repr=False)
+    by_fold: tuple["Model", ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        check_type("descriptor", self.descriptor, Descriptor)
+        check_type("params", self.params, Mapping)
+        check_type("origin", self.origin, str)
+        check_type("study", self.study, StudyRecord | None)
+        check_type("training", self.training, Training | None)
+        if not (
+            isinstance(self.by_fold, tuple) and all(isinstance(m, Model) for m in self.by_fold)
+        ):
+            raise TunerError("by_fold must be a tuple of models.")
 
     @classmethod
     def from_study(cls, study: StudyRecord, descriptor: Descriptor) -> Self:
@@ -89,7 +103,9 @@ class Model:
         if lost := [name for name in self.descriptor.fitted if name in stale]:
             origin += f", and {', '.join(lost)} unwhitened"
         params = self.descriptor.space.check({**self.params, **overrides})
-        return type(self)(replace(self.descriptor, fitted=fitted), params, origin, self.study)
+        by_fold = tuple(model.with_params(overrides) for model in self.by_fold)
+        descriptor = replace(self.descriptor, fitted=fitted)
+        return type(self)(descriptor, params, origin, self.study, by_fold=by_fold)
 
     def fit(self, images: Dataset, workers: Workers) -> Self:
         """The model with its classifier fitted to every one of these labelled images."""
@@ -175,7 +191,7 @@ class Model:
             )
             for row, sample in enumerate(parts.samples)
         )
-        notes = [*known.notes, *mismatch_notes(known, parts, kinds)]
+        notes = [*known.notes, *mismatch_notes(known, parts, kinds), *pixel_notes(wholes.facts)]
         side = (tile or known.patch) if any(sample.region for sample in parts.samples) else None
         if side and tile is None:
             notes.append(
@@ -246,7 +262,7 @@ class Model:
             blocks=tuple(
                 (t.block.record.name, b.width) for t, b in zip(terms, first.blocks, strict=True)
             ),
-            notes=self._patch_notes(parts),
+            notes=(*self._patch_notes(parts), *pixel_notes(images.facts)),
         )
         return layout, _rows(first, described)
 

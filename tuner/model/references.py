@@ -15,8 +15,9 @@ def published_model(descriptor: Descriptor, name: str | None, dataset: Dataset |
         raise TunerError(f"The paper gives no parameters for {descriptor.name}.")
     own = dataset.paper if dataset else None
     if dataset and name is None and own is None:
+        kind = "synthetic dataset" if dataset.synthetic else "dataset"
         raise TunerError(
-            f"The paper has no parameters for the {'synthetic ' * dataset.synthetic}dataset "
+            f"The paper has no parameters for the {kind} "
             f"'{dataset.name}'. Borrow some with --published-for {' | '.join(known)}."
         )
     source = name or own or ""

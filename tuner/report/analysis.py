@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from tuner.datasets.notes import class_notes
 from tuner.records import Analysis, Combination, StudyRecord
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label
@@ -29,7 +30,9 @@ def _overview(record: StudyRecord, analysis: Analysis) -> Table:
         ("Descriptor", f"{record.settings.descriptor}, {analysis.features:,} features"),
         ("SVM rounds", "; ".join(analysis.rounds) or "none"),
     ]
-    return Table(f"Study {record.study}", (), rows, notes=data.notes)
+    return Table(
+        f"Study {record.study}", (), rows, notes=[*class_notes(data.class_counts), *data.notes]
+    )
 
 
 def _ranking(analysis: Analysis, where: str) -> Table:
@@ -64,7 +67,7 @@ def _means(analysis: Analysis, where: str) -> Table:
         sections.append([row(*item) for item in ranked])
     return Table(
         f"Means by conversion and by normalisation on {where}",
-        ["Choice", *_SCORES.values(), *["F1 (%)"] * bool(analysis.rounds)],
+        ["Choice", *_SCORES.values(), *(["F1 (%)"] if analysis.rounds else [])],
         sections[0] + sections[1],
         decimals=_decimals(analysis),
         rules=[len(sections[0])],

@@ -1,48 +1,139 @@
-"""Several descriptors on one dataset, as in the ECLMP paper's Table 2."""
+"""Methods on one dataset, as in the ECLMP paper's Table 2; or methods by datasets."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from statistics import fmean
 
-from tuner.records import Evaluation, Ranking
+from tuner.datasets.notes import class_notes
+from tuner.records import BY_FOLD, Evaluation, Ranked, Ranking
 from tuner.report.table import Cell, Rounded, Table
-from tuner.report.wording import dataset_label, interval_notes, interval_text, is_unbalanced
+from tuner.report.wording import (
+    dataset_label,
+    interval_notes,
+    interval_text,
+    is_unbalanced,
+    resampling_text,
+)
+
+_LEVEL = 0.05
 
 
 def _names(evaluation: Evaluation) -> list[Cell]:
-    q = f", Q = {evaluation.params['q']}" if "q" in evaluation.params else ""
+    one_q = "q" in evaluation.params and not evaluation.origin.endswith(BY_FOLD)
+    q = f", Q = {evaluation.params['q']}" if one_q else ""
     return [evaluation.descriptor, evaluation.origin + q if evaluation.params else None]
 
 
-def _by_task(evaluations: Sequence[Evaluation], dataset: str) -> Table:
-    columns = ["Descriptor", "Parameters", *(task.name for task in evaluations[0].tasks)]
-    rows = [[*_names(e), *(Rounded(task.mean) for task in e.tasks)] for e in evaluations]
-    return Table(f"Held-out accuracy (%) by task on {dataset}", columns, rows)
+def _label(row: Ranked) -> str:
+    return dataset_label(row.dataset, row.held_out.synthetic)
 
 
-def comparison_tables(ranking: Ranking) -> list[Table]:
-    """The ranking and, where the dataset has several tasks, each task's mean."""
-    evaluations = [row.held_out for row in ranking.rows]
-    first = evaluations[0]
-    dataset = dataset_label(first.dataset, first.synthetic)
-    columns = ["Descriptor", "Parameters", "Accuracy (%)", "95 % interval", "Length", "ms/image"]
-    rows = [
-        [
-            *_names(row.held_out),
-            Rounded(row.held_out.accuracy),
-            interval_text(row.held_out.interval),
-            row.length,
-            Rounded(1000 * row.seconds),
-        ]
-        for row in ranking.rows
+def _accuracy(row: Ranked, rivals: int, sd: bool) -> Rounded:
+    """A row that equals the best is a best one too."""
+    test, evaluation = row.against_best, row.held_out
+    best = rivals > 0 and evaluation.accuracy is not None and not (test and test.difference)
+    tied = test is not None and not best and (test.p is None or test.p >= _LEVEL)
+    return Rounded(evaluation.accuracy, sd=evaluation.sd if sd else None, best=best, tied=tied)
+
+
+def _marks_note(methods: int) -> list[str]:
+    if methods < 2:
+        return []
+    pairs = methods * (methods - 1) // 2
+    corrected = f", with Bonferroni's correction for the {pairs} pairs" if pairs > 1 else ""
+    return [
+        "The best is in bold or starred. † A paired test cannot tell it from the best at the 5 % "
+        f"level{corrected}."
     ]
-    notes = ["1-NN with L1. Times are for one thread, without decoding.", *ranking.notes]
+
+
+def _by_task(rows: Sequence[Ranked]) -> list[Table]:
+    first = rows[0].held_out
+    if first.folds or not (first.missing_tasks or len(first.tasks) > 1):
+        return []
+    columns = ["Descriptor", "Parameters", *(task.name for task in first.tasks)]
+    cells = [[*_names(r.held_out), *(Rounded(t.mean) for t in r.held_out.tasks)] for r in rows]
+    return [Table(f"Held-out accuracy (%) by task on {_label(rows[0])}", columns, cells)]
+
+
+def _one_dataset(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
+    evaluations = [row.held_out for row in rows]
+    first = evaluations[0]
+    columns: dict[str, Sequence[Cell]] = {
+        "Descriptor": [_names(e)[0] for e in evaluations],
+        "Parameters": [_names(e)[1] for e in evaluations],
+        "Accuracy (%)": [_accuracy(row, len(rows) - 1, sd=False) for row in rows],
+    }
+    if first.sd is not None:
+        columns["SD"] = [Rounded(e.sd) for e in evaluations]
+    columns["95 % interval"] = [interval_text(e.interval) for e in evaluations]
+    notes = ["1-NN with L1. Times are for one thread, without decoding.", *notes]
     notes += interval_notes(first)
     if any(map(is_unbalanced, evaluations)):
-        columns.insert(4, "Balanced (%)")
-        for row, evaluation in zip(rows, evaluations, strict=True):
-            row.insert(4, Rounded(evaluation.balanced_accuracy))
+        columns["Balanced (%)"] = [Rounded(e.balanced_accuracy) for e in evaluations]
         notes.append(f"Always naming the majority class would score {first.majority_share:.2f} %.")
+    columns["Length"] = [row.length for row in rows]
+    columns["ms/image"] = [Rounded(1000 * row.seconds) for row in rows]
+    if any(row.against_best for row in rows):
+        columns["p"] = [Rounded(r.against_best.p if r.against_best else None, 3) for r in rows]
     if missing := ", ".join(first.missing_tasks):
         notes.insert(0, f"No overall mean, because these tasks could not be run: {missing}.")
-    title = f"Held-out accuracy on {dataset}, {first.test_images:,} test images"
-    by_task = [_by_task(evaluations, dataset)] if missing or len(first.tasks) > 1 else []
-    return [Table(title, columns, rows, notes=notes), *by_task]
+    title = f"Held-out accuracy on {_label(rows[0])}, {first.test_images:,} test images"
+    if first.resampling:
+        title += f" in {resampling_text(first.resampling, len(first.folds))}"
+    return Table(title, list(columns), list(zip(*columns.values(), strict=True)), notes=notes)
+
+
+def _matrix(datasets: Sequence[Sequence[Ranked]], notes: Sequence[str]) -> Table:
+    """Methods down the side, the best on average first, and a column for each dataset."""
+    by_method = [{row.method: row for row in rows} for rows in datasets]
+
+    def mean(method: str) -> float:
+        return fmean(fmean(t.mean for t in own[method].held_out.tasks) for own in by_method)
+
+    methods = sorted(by_method[0], key=mean, reverse=True)
+    cells: list[list[Cell]] = [
+        [method, *(_accuracy(own[method], len(methods) - 1, sd=True) for own in by_method)]
+        for method in methods
+    ]
+    protocols = []
+    for first, *_ in datasets:
+        held_out = first.held_out
+        how = held_out.resampling and resampling_text(held_out.resampling, len(held_out.folds))
+        protocols.append(f"{first.dataset}, {how or 'a fixed split'}")
+    spread = " (mean ± sd)" if any(rows[0].held_out.sd is not None for rows in datasets) else ""
+    origins = []
+    for method in methods:
+        rows = [own[method] for own in by_method]
+        if rows[0].study is None and rows[0].held_out.params:
+            used = {row.held_out.origin: None for row in rows}
+            origins.append(f"{method} has {' or '.join(used)}")
+    said = [f"1-NN with L1. Protocols: {'; '.join(protocols)}."]
+    said += [f"Not tuned here: {'; '.join(origins)}."] if origins else []
+    return Table(
+        f"Held-out accuracy in percent{spread}",
+        ["Method", *(_label(rows[0]) for rows in datasets)],
+        cells,
+        notes=[*_marks_note(len(methods)), *said, *notes],
+        label="comparison",
+    )
+
+
+def comparison_tables(ranking: Ranking, paper: bool = False) -> list[Table]:
+    """One dataset's ranking and task means; or methods by datasets, and then each ranking.
+
+    For a `paper`, the methods by datasets stand alone.
+    """
+    datasets = [list(rows) for _, rows in groupby(ranking.rows, lambda row: row.dataset)]
+    if len(datasets) == 1:
+        [rows] = datasets
+        marks = _marks_note(len(rows)) if rows[0].held_out.accuracy is not None else []
+        classes = [] if paper else class_notes(rows[0].held_out.class_counts)
+        return [_one_dataset(rows, [*marks, *ranking.notes, *classes]), *_by_task(rows)]
+    matrix = _matrix(datasets, ranking.notes)
+    if paper:
+        return [matrix]
+    tables = [matrix]
+    for rows in datasets:
+        tables += [_one_dataset(rows, class_notes(rows[0].held_out.class_counts)), *_by_task(rows)]
+    return tables

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from tuner.errors import TunerError, unknown
 from tuner.files import FilePath, replacing
@@ -75,7 +76,9 @@ def write_predictions(path: FilePath, table: PredictionTable) -> None:
     with replacing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
         cell = cache(csv_cell)  # a few names fill very many rows
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(("image", "label", "predicted", "split", "task"))
+        writer.writerow(
+            ("image", "label", "predicted", "split", "fold" if table.folded else "task")
+        )
         writer.writerows(map(cell, row) for row in table.rows())
 
 
@@ -85,13 +88,21 @@ def _markdown_text(text: str) -> str:
 
 
 def _markdown(table: Table) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(map(_markdown_text, cells))} |"
+    def text(cell: Cell) -> str:
+        if isinstance(cell, Rounded) and cell.best:
+            return f"**{shown(replace(cell, best=False))}**"
+        return _markdown_text(shown(cell))
+
+    def line(cells: Iterable[Cell]) -> str:
+        return f"| {' | '.join(map(text, cells))} |"
 
     blocks = [f"### {_markdown_text(table.title)}"] if table.title else []
     if table.columns or table.rows:
-        rule = ["---:" if right else "---" for right in table.numeric() or (False, False)]
-        blocks.append("\n".join(map(line, [table.headers() or ["", ""], rule, *table.texts()])))
+        rule: list[Cell] = [
+            "---:" if right else "---" for right in table.numeric() or (False, False)
+        ]
+        rows: list[Sequence[Cell]] = [table.headers() or ["", ""], rule, *table.cells()]
+        blocks.append("\n".join(map(line, rows)))
     blocks += [f"Note: {_markdown_text(note)}" for note in table.notes]
     return "\n\n".join(blocks) + "\n"
 
@@ -117,10 +128,14 @@ def _sheet(book: Any, table: Table, number: int) -> None:
         for column, cell in enumerate(cells):
             value, style = plain(cell), bold if row < len(heading) else None
             if isinstance(cell, Rounded):
-                if cell.decimals not in rounded:
-                    pattern = f"{0:.{cell.decimals}f}"
-                    rounded[cell.decimals] = book.add_format({"num_format": pattern})
-                style = rounded[cell.decimals]
+                # The number stays a number, and its format shows the deviation and the mark.
+                after = shown(replace(cell, best=False)).removeprefix(
+                    shown(Rounded(cell.value, cell.decimals))
+                )
+                pattern = f"{0:.{cell.decimals}f}" + (f'"{after}"' if after else "")
+                if (look := (pattern, cell.best)) not in rounded:
+                    rounded[look] = book.add_format({"num_format": pattern, "bold": cell.best})
+                style = rounded[look]
             if value is not None and not isinstance(value, str) and math.isfinite(value):
                 sheet.write_number(row, column, _Exact(value), style)
             elif value:
@@ -153,6 +168,11 @@ def _as_data(tables: Sequence[Table]) -> dict[str, Any]:
 def is_model_file(format: str | None, path: FilePath | None) -> bool:
     """Whether an export is to be the fitted model, and not a table."""
     return format is None and path is not None and Path(path).suffix.lower() == ".tuner"
+
+
+def is_for_a_paper(format: str | None, path: FilePath | None) -> bool:
+    """Whether the tables are to be typeset, and so should hold only what a paper would print."""
+    return choose_format(format, path) == "latex"
 
 
 def choose_format(format: str | None, path: FilePath | None) -> str:

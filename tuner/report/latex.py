@@ -1,9 +1,12 @@
 """A table as LaTeX that needs booktabs and nothing else. The source is pure ASCII."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
-from tuner.report.table import Table, printable
+from msgspec.structs import replace
+
+from tuner.report.table import Cell, Rounded, Table, plain, printable, shown
 
 LINE_CHARACTERS = 82  # about what \footnotesize fits on the article class's line
 
@@ -24,6 +27,7 @@ _SYMBOLS = {
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "\N{LATIN SMALL LETTER DOTLESS I}": r"{\i}",
     "±": r"$\pm$",
+    "†": r"$^\dagger$",
     "°": r"$^\circ$",
     "β": r"$\beta$",
     "µ": r"$\mu$",
@@ -62,6 +66,16 @@ def _row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
+def _cell(cell: Cell) -> str:
+    if isinstance(plain(cell), str | None):
+        return escaped(shown(cell))
+    if isinstance(cell, Rounded) and cell.best:
+        return rf"\textbf{{{_cell(replace(cell, best=False))}}}"
+    # The dagger hangs outside the column, so that the digits stay aligned.
+    marks = {"-": "$-$", "±": _SYMBOLS["±"], "†": rf"\rlap{{{_SYMBOLS['†']}}}"}
+    return shown(cell).translate(str.maketrans(marks))
+
+
 def _headings(table: Table, panel: list[int]) -> Iterator[str]:
     spans = [(name, span) for name, span in table.spans() if span[0] in panel]
     yield _row(
@@ -83,22 +97,20 @@ def _tabular(table: Table, panel: list[int], layout: str) -> Iterator[str]:
     if table.columns:
         yield _row(escaped(table.columns[i]) for i in panel)
         yield r"\midrule"
-    for number, (texts, values) in enumerate(zip(table.texts(), table.values(), strict=True)):
+    for number, cells in enumerate(table.cells()):
         if number in table.rules:
             yield r"\midrule"
-        yield _row(
-            escaped(texts[i]) if isinstance(values[i], str) else texts[i].replace("-", "$-$")
-            for i in panel
-        )
+        yield _row(_cell(cells[i]) for i in panel)
     yield r"\bottomrule"
     yield r"\end{tabular}\par\smallskip"
 
 
-def _float(caption: str, tabular: Iterable[str], notes: Sequence[str]) -> Iterator[str]:
+def _float(caption: str, label: str, tabular: Iterable[str], notes: Sequence[str]) -> Iterator[str]:
     yield r"\begin{table}[htbp]"
     yield r"\centering"
     if caption:
         yield rf"\caption{{{escaped(caption)}}}"
+        yield rf"\label{{tab:{label}}}"
     yield r"\smallskip\footnotesize"
     yield from tabular
     yield from (escaped(note) + r"\par" for note in notes)
@@ -108,13 +120,15 @@ def _float(caption: str, tabular: Iterable[str], notes: Sequence[str]) -> Iterat
 def latex(table: Table) -> str:
     """A `table` float. Columns that would leave the page continue in another."""
     lines = [r"% \usepackage{booktabs}"]
+    label = "-".join(re.findall(r"[a-z0-9]+", (table.label or table.title).lower()))
     if table.columns:
         numeric = table.numeric()
         for number, panel in enumerate(table.panels(LINE_CHARACTERS)):
             layout = "".join("r" if numeric[i] else "l" for i in panel)
             caption = f"{table.title} (continued)" if number else table.title
-            lines += _float(caption, _tabular(table, panel, layout), table.notes)
+            own = f"{label}-{number + 1}" if number else label
+            lines += _float(caption, own, _tabular(table, panel, layout), table.notes)
     else:
         labelled = _tabular(table, [0, 1], r"lp{0.6\linewidth}") if table.rows else ()
-        lines += _float(table.title, labelled, table.notes)
+        lines += _float(table.title, label, labelled, table.notes)
     return "\n".join(lines) + "\n"

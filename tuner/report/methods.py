@@ -8,12 +8,15 @@ from tuner.datasets.patches import PATCH_SIDE
 from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
-from tuner.report.table import shown
+from tuner.report.spread import parameter_spreads
+from tuner.report.table import Rounded, shown
 from tuner.report.wording import (
     balance_notes,
     interval_notes,
+    is_nested,
     references,
-    tuning_score,
+    resampling_text,
+    tuning_score_text,
     whitening_notes,
 )
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
@@ -80,22 +83,50 @@ def _descriptor(record: StudyRecord) -> str:
 
 def _source(record: StudyRecord) -> str:
     data = record.data
-    return (
-        f"the {data.samples:,} images of the {'synthetic ' * data.synthetic}dataset {data.name} "
-        f"({data.classes:,} classes)"
-    )
+    kind = "synthetic dataset" if data.synthetic else "dataset"
+    return f"the {data.samples:,} images of the {kind} {data.name} ({data.classes:,} classes)"
 
 
 def _tuning_set(record: StudyRecord) -> str:
     data, settings = record.data, record.settings
     drawn = "every training image"
     if settings.per_class is not None:
-        most = "at most " * (settings.search == "auto")
+        most = "at most " if settings.search == "auto" else ""
         drawn = f"{most}{settings.per_class} per class, drawn with seed {settings.seed}"
+    if is_nested(record):
+        return (
+            f"The search was run inside each fold, on its training images alone, and last on all "
+            f"the images for the parameters reported. That last one used {len(data.tuning_set):,} "
+            f"of {_source(record)}: {drawn}."
+        )
     return (
         f"The parameters were tuned on {len(data.tuning_set):,} of {_source(record)}: "
         f"{drawn}, from those that no split tests."
     )
+
+
+def _splitting(record: StudyRecord) -> str:
+    data, seed = record.data, record.settings.split_seed
+    whole = ""
+    if data.groups is not None and data.groups < data.samples:
+        whole = f", keeping each of the {data.groups:,} groups of related images on one side"
+    if data.resampling is None:
+        if data.drawn_split:
+            return f"About half of each class was drawn for the test (seed {seed}){whole}."
+        if data.groups is None:  # version 0.1.0 did not record who made the split
+            return "The data had one fixed split into training and test images."
+        return "The split into training and test images was the dataset's own."
+    if data.fold is not None:
+        return f"The split was fold {data.fold + 1} of the study {record.parent}."
+    if record.held_out is None:
+        return "The images were to be tested in folds."
+    drawn = (
+        f" (seed {seed})"
+        if data.resampling.folds not in (None, "groups") or data.resampling.splits
+        else ""
+    )
+    folds = resampling_text(data.resampling, len(record.held_out.folds))
+    return f"The images were divided into {folds}{drawn}{whole if data.drawn_split else ''}."
 
 
 def _extent(dimension: Dimension) -> str:
@@ -106,7 +137,7 @@ def _extent(dimension: Dimension) -> str:
         return f"over {len(dimension.values):,} values {span}"
     if isinstance(dimension, Beta) and dimension.grid:
         return f"{span} at {len(BETA_STEPS)} values a decade"
-    return f"continuously {span}{' on a logarithmic scale' * dimension.log}"
+    return f"continuously {span}{' on a logarithmic scale' if dimension.log else ''}"
 
 
 def _named(names: list[str]) -> str:
@@ -175,7 +206,7 @@ def _search(record: StudyRecord) -> Iterator[str]:
 def _winner(record: StudyRecord) -> Iterator[str]:
     if record.params is None:
         return
-    score = shown(tuning_score(record)) + " %" * (record.settings.objective == "accuracy")
+    score = tuning_score_text(record)
     if record.tied > 1:
         rule = (
             "with the best margin"
@@ -189,7 +220,7 @@ def _winner(record: StudyRecord) -> Iterator[str]:
         yield f"The chosen values, {values}, have a fitness of {score}."
     else:
         kept = [b for b in record.blocks if not b.weight or record.params[b.weight]]
-        keep = f"keep {len(kept)} of the blocks and " * (len(kept) < len(record.blocks))
+        keep = f"keep {len(kept)} of the blocks and " if len(kept) < len(record.blocks) else ""
         yield f"The tabulated values {keep}have a fitness of {score}."
 
 
@@ -200,9 +231,36 @@ def _between(interval: tuple[float, float] | None) -> str:
 def _protocol(evaluation: Evaluation) -> str:
     splits = sum(len(task.splits) for task in evaluation.tasks)
     text = _counted(evaluation.test_images, "held-out image")
+    if evaluation.folds:
+        return text
     if len(evaluation.tasks) > 1:
         return f"{text} (the mean of {len(evaluation.tasks)} tasks' means, {splits} splits in all)"
     return f"{text} (the mean of {splits} splits)" if splits > 1 else text
+
+
+def _folds(record: StudyRecord, evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.sd is None:
+        return
+    scores = [fold.accuracy for fold in evaluation.folds]
+    each = f"from {min(scores):.2f} to {max(scores):.2f}"
+    if len(scores) <= 10:
+        each = _listed(f"{score:.2f}" for score in scores)
+    summary = shown(Rounded(evaluation.accuracy, sd=evaluation.sd))
+    yield f"That is the mean over the folds ({each}; mean ± sd {summary})."
+    if len(record.folds) < 2:
+        return
+    spreads, choices = parameter_spreads(record.space, [fold.params for fold in record.folds])
+    ranges = [
+        f"{name} from {brief(own.minimum)} to {brief(own.maximum)}"
+        for name, own in spreads.items()
+        if own.minimum < own.maximum
+    ] + [f"{name} over {_listed(counts)}" for name, counts in choices.items() if len(counts) > 1]
+    if len(ranges) > _MOST_NAMED:
+        yield f"Between the folds, {len(ranges)} of the {len(record.space.free)} parameters varied."
+    elif ranges:
+        yield f"Between the folds, the tuned values ranged: {_listed(ranges)}."
+    elif record.space.free:
+        yield "Every fold chose the same values."
 
 
 def _held_out(record: StudyRecord) -> Iterator[str]:
@@ -221,6 +279,7 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
         f"On {_protocol(evaluation)}, a nearest-neighbour classifier with the L1 distance reached "
         f"{evaluation.accuracy:.2f} %{_between(evaluation.interval)}."
     )
+    yield from _folds(record, evaluation)
     yield from balance_notes(evaluation)
     for comparison in references(record):
         other = comparison.reference
@@ -236,8 +295,11 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
         yield (
             "Intervals are Clopper and Pearson's for an accuracy and Bonett and Price's for a "
             "difference, at an effective sample size that allows for the "
-            f"{evaluation.test_groups:,} groups of test images. They leave out the variation "
-            "between tuning sets."
+            f"{evaluation.test_groups:,} groups of test images"
+        ) + (
+            ", halved because the folds share their images."
+            if len(evaluation.folds) > 1
+            else ". They leave out the variation between tuning sets."
         )
     else:
         yield from interval_notes(evaluation)
@@ -245,6 +307,7 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
 
 
 def _tuning(record: StudyRecord) -> Iterator[str]:
+    yield _splitting(record)
     yield _tuning_set(record)
     for part in (_space, _search, _winner, whitening_notes, _held_out):
         yield from part(record)

@@ -17,12 +17,12 @@ from tuner.report.figures import figure_bytes, plot_style
 from tuner.report.methods import methods_paragraph
 from tuner.report.profiles import Profile, tie_table
 from tuner.report.table import Cell, Rounded, Table, printable, shown
-from tuner.report.wording import dataset_label, interval_text, tuning_score
+from tuner.report.wording import dataset_label, interval_text, tuning_score_text
 
 TITLES = {
     "fitness": "The search",
     "parameters": "How much each parameter matters",
-    "tasks": "Held-out accuracy by task",
+    "tasks": "Held-out accuracy by task or fold",
     "classes": "Held-out accuracy by class",
     "confusions": "The most confused classes",
     "coding-maps": "Coding maps",
@@ -82,9 +82,10 @@ def _held_out(record: StudyRecord, pairs: Sequence[pictures.Pair]) -> Iterator[S
         for name, score in task.splits.items()
     ]
     text = "No test image took part in the search."
-    text += " A dot is a task's mean, and a tick one split." * (
-        1 < len(evaluation.tasks) < len(splits)
-    )
+    if record.folds:
+        text = "Each fold had a search of its own, in which none of its test images took part."
+    if 1 < len(evaluation.tasks) < len(splits):
+        text += " A dot is a row's mean, and a tick one split."
     table = Table("Every split", ("Task", "Split", "Accuracy (%)"), splits)
     yield Section("tasks", text, plots.task_plot(record), folded=table)
 
@@ -100,7 +101,8 @@ def _held_out(record: StudyRecord, pairs: Sequence[pictures.Pair]) -> Iterator[S
         yield Section("confusions", "No test image was misclassified.")
         return
     text = "Errors are counted over all splits."
-    text += " Each pair is a test image and the training image nearest to it." * bool(pairs)
+    if pairs:
+        text += " Each pair is a test image and the training image nearest to it."
     columns = ("Class", "Taken for", "Errors", "Example", "Its nearest training image")
     rows: list[list[Cell]] = [
         [c.label, c.predicted, c.count, c.example, c.nearest] for c in evaluation.confusions
@@ -112,7 +114,7 @@ def _held_out(record: StudyRecord, pairs: Sequence[pictures.Pair]) -> Iterator[S
 def _coding_maps(record: StudyRecord, findings: Findings) -> Section:
     if findings.coded is None:
         known = "coding-maps" not in findings.left_out
-        return Section("coding-maps", "These blocks have no coding maps to show." * known)
+        return Section("coding-maps", "These blocks have no coding maps to show." if known else "")
     name, image = findings.coded
     text = (
         f"What the chosen parameters make of {image.width} x {image.height} pixels at the centre "
@@ -146,7 +148,8 @@ def _headlines(record: StudyRecord) -> Iterator[tuple[str, str, str]]:
     held_out, comparison = record.held_out, record.comparison
     if held_out and held_out.accuracy is not None:
         interval = held_out.interval and f"95 % interval {interval_text(held_out.interval)}"
-        yield "Held-out accuracy", f"{held_out.accuracy:.2f} %", interval or ""
+        accuracy = shown(Rounded(held_out.accuracy, sd=held_out.sd))
+        yield "Held-out accuracy", f"{accuracy} %", interval or ""
     if held_out and comparison and comparison.difference is not None:
         points = f"{comparison.difference:+z.2f} points"
         yield "Against the reference", points, summary.verdict(comparison, held_out.descriptor)
@@ -155,7 +158,7 @@ def _headlines(record: StudyRecord) -> Iterator[tuple[str, str, str]]:
         winner = f"{first.conversion}, {first.normalization}"
         yield "Highest Laplacian ratio", winner, f"on {record.analysis.patches:,} patches"
     elif record.tuning_score is not None:
-        score = shown(tuning_score(record)) + " %" * (record.settings.objective == "accuracy")
+        score = tuning_score_text(record)
         note = f"{record.settings.objective} on {len(record.data.tuning_set):,} tuning images"
         yield "Tuning score", score, note
 

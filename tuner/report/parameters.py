@@ -9,10 +9,12 @@ from typing import Any
 
 import msgspec
 
+from tuner.arguments import type_checked
 from tuner.errors import TunerError
 from tuner.files import note_inputs
 from tuner.records import Export, StudyRecord
 from tuner.report.analysis import analysis_tables
+from tuner.report.folds import fold_table, variation_table
 from tuner.report.repeats import repeats_statistics, repeats_summary
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import (
@@ -22,6 +24,8 @@ from tuner.report.wording import (
     dataset_label,
     interval_notes,
     interval_text,
+    references,
+    resampling_text,
     tuning_score,
     whitening_notes,
 )
@@ -38,6 +42,9 @@ def _results(record: StudyRecord) -> Iterator[tuple[str, list[Cell]]]:
     yield "Search, seed", [record.settings.search, record.settings.search_seed]
     yield "Tuning score", [record.settings.objective, tuning_score(record)]
     yield "Held-out accuracy (%)", [None, Rounded(held_out.accuracy if held_out else None)]
+    if held_out and held_out.resampling:
+        yield "Folds", [resampling_text(held_out.resampling, len(held_out.folds))]
+        yield "SD over the folds", [None, Rounded(held_out.sd)]
     yield "95 % interval", [interval_text(held_out.interval if held_out else None)]
 
 
@@ -61,15 +68,20 @@ def _group(record: StudyRecord) -> tuple[list[str], dict[Key, list[Cell]]]:
     return ["Configuration", *kinds], rows
 
 
-def _notes(records: Sequence[StudyRecord]) -> list[str]:
-    """Each note once, with the studies that it is about unless that is all of them."""
+def export_notes(records: Sequence[StudyRecord], names: Sequence[str], paper: bool) -> list[str]:
+    """Each note once, with the `names` of the studies that it is about unless that is all."""
     about: dict[str, list[str]] = {}
-    for record in records:
-        notes = [
-            f"Pixel scale: {record.pixel_scale}.",
-            *record.data.notes,
-            *whitening_notes(record),
-        ]
+    for record, name in zip(records, names, strict=True):
+        notes = [f"Pixel scale: {record.pixel_scale}.", *record.data.notes]
+        if paper and record.whitening:
+            notes.append("The covariance blocks were whitened on the tuning images.")
+        elif not paper:
+            notes += whitening_notes(record)
+        if record.folds:
+            notes.append(
+                "The accuracy is that of a search inside each fold; the parameters were tuned on "
+                "all the images."
+            )
         if not record.finished:
             notes.append("Unfinished: these are the best parameters so far.")
         if record.held_out:
@@ -78,10 +90,10 @@ def _notes(records: Sequence[StudyRecord]) -> list[str]:
             if missing := ", ".join(record.held_out.missing_tasks):
                 notes.append(f"No overall accuracy, as these tasks could not be run: {missing}.")
         for note in dict.fromkeys(notes):
-            about.setdefault(note, []).append(record.study)
+            about.setdefault(note, []).append(name)
     return [
-        note if len(names) == len(records) else f"{note} ({', '.join(names)})"
-        for note, names in about.items()
+        note if len(own) == len(records) else f"{note} ({', '.join(own)})"
+        for note, own in about.items()
     ]
 
 
@@ -99,13 +111,22 @@ def parameter_table(records: Sequence[StudyRecord]) -> Table:
         for key, row in zip(keys, rows, strict=True):
             row += [cell for _, cell in zip_longest(names, cells.get(key, ()))]
     rules = [i for i in range(1, len(keys)) if keys[i][0] != keys[i - 1][0]]
-    notes = _notes(records)
+    notes = export_notes(records, [record.study for record in records], paper=False)
     return Table("Tuned parameters", columns, rows, notes=notes, groups=headings, rules=rules)
 
 
 def export_tables(records: Sequence[StudyRecord]) -> list[Table]:
     analyses = [table for record in records for table in analysis_tables(record)]
-    return [parameter_table(records), *repeats_summary(records), *analyses]
+    folds = [
+        table
+        for record in records
+        if record.held_out and record.folds
+        for table in (
+            *fold_table(record.held_out, references(record), record),
+            *variation_table(record),
+        )
+    ]
+    return [parameter_table(records), *folds, *repeats_summary(records), *analyses]
 
 
 def export_data(records: Sequence[StudyRecord]) -> Export:
@@ -135,12 +156,29 @@ def _struct(record: StudyRecord) -> dict[str, Any]:
         "tuning_score": record.tuning_score,
         "held_out_accuracy": held_out.accuracy if held_out else None,
         "held_out_interval": (held_out.interval if held_out else None) or (None, None),
+        "held_out_sd": held_out.sd if held_out else None,
+        "fold_accuracies": tuple(fold.accuracy for fold in held_out.folds) if held_out else (),
         "pixel_scale": record.pixel_scale,
     }
 
 
+@type_checked
 def read_export(path: str | PathLike[str]) -> list[StudyRecord]:
-    """The studies in a file from `tuner export --format json`, or from a study's `--json`."""
+    """Reads the studies in a JSON file, with no store.
+
+    Args:
+        path: A file from `tuner export --format json`, or from a search's `--json`.
+
+    Returns:
+        Their records.
+
+    Raises:
+        TunerError: The file cannot be read, or is not such an export.
+
+    Example:
+        >>> [record.study for record in tuner.read_export("bark.json")]
+        ['bark']
+    """
     note_inputs([Path(path).expanduser()])
     try:
         data = json.loads(Path(path).expanduser().read_bytes())

@@ -88,7 +88,9 @@ def coding_figure(record: StudyRecord, image: Image.Image, codings: Sequence[Cod
         places = (0, 1, 2, 3) if joint else (0, 1, slice(2, 4))
         first, *row = (figure.add_subplot(cells[number, place]) for place in places)
         title = f"{coding.name} {coding.ring}"
-        title += f"\nβ = {coding.beta:.6g}" + f", Q = {len(coding.histogram)}" * joint
+        title += f"\nβ = {coding.beta:.6g}"
+        if joint:
+            title += f", Q = {len(coding.histogram)}"
         _show(first, image, title)
         if joint:
             _draw_joint(figure, row, coding)

@@ -77,7 +77,9 @@ def _draw_profile(axes: Axes, profile: Profile) -> None:
     elif listed:
         labels = [plot_text(brief(value), 14) for value in profile.values]
         slanted = len("".join(labels)) > 20
-        axes.set_xticks(x, labels, rotation=35 * slanted, ha="right" if slanted else "center")
+        axes.set_xticks(
+            x, labels, rotation=35 if slanted else 0, ha="right" if slanted else "center"
+        )
         axes.set_xlim(-0.5, count - 0.5)
     middles = np.sqrt(x[1:] * x[:-1]) if log else (x[1:] + x[:-1]) / 2
     edges = [x[0] - listed / 2, *middles, x[-1] + listed / 2]
@@ -86,7 +88,7 @@ def _draw_profile(axes: Axes, profile: Profile) -> None:
         axes.axvspan(*span, color=GREEN, alpha=0.2, lw=0, label="ties with the best")
     axes.axhline(profile.best, color=GREY, lw=0.8, ls=":")
     line = "-" if profile.ordered else ""
-    axes.plot(x, profile.scores, line + "o" * listed, color=BLUE, ms=4, lw=1.3)
+    axes.plot(x, profile.scores, f"{line}o" if listed else line, color=BLUE, ms=4, lw=1.3)
     axes.plot(x[profile.chosen], profile.best, "o", color=RED, mec="white", ms=7, label="chosen")
     chosen = plot_text(brief(profile.values[profile.chosen]), 12)
     axes.set_title(f"{plot_text(dimension.name, 30)} = {chosen}", size=9)
@@ -123,6 +125,8 @@ def _evaluations(record: StudyRecord) -> list[tuple[Evaluation, str, str]]:
 def _task_rows(evaluation: Evaluation) -> dict[str, list[float]]:
     """The splits' accuracies by task; a lone task's few splits each get a row of their own."""
     tasks = evaluation.tasks
+    if len(evaluation.folds) > MOST_ROWS:
+        return {f"{len(tasks):,} folds": [task.mean for task in tasks]}
     if len(tasks) == 1 and evaluation.accuracy is not None and len(tasks[0].splits) <= MOST_ROWS:
         splits = tasks[0].splits
         return {name: [score] for name, score in splits.items() if len(splits) > 1}
@@ -135,7 +139,8 @@ def task_plot(record: StudyRecord) -> Figure:
     names = [plot_text(name, 44) for name in _task_rows(tuned)]
     if tuned.accuracy is not None:
         names.append("overall, with its 95 % interval" if tuned.interval else "overall")
-    figure = titled_figure(record, "Held-out accuracy by task", 1.6 + 1.4 * _ROW * len(names))
+    title = f"Held-out accuracy by {'fold' if tuned.folds else 'task'}"
+    figure = titled_figure(record, title, 1.6 + 1.4 * _ROW * len(names))
     axes = figure.subplots()
     shifts = np.linspace(-0.07, 0.07, len(evaluations)) * len(evaluations)
     for (evaluation, colour, label), shift in zip(evaluations, shifts, strict=True):

@@ -1,28 +1,20 @@
 """The mean and spread over studies that differ only in their seeds."""
 
-import math
-import statistics
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from tuner.records import Repeats, Spread, StudyRecord
+from tuner.report.spread import (
+    SPREAD_COLUMNS,
+    SPREAD_NOTE,
+    choice_notes,
+    parameter_row,
+    parameter_spreads,
+    spread,
+)
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label, tuning_score
-from tuner.space import Value
-
-
-def _spread(values: Sequence[Value | None], log: bool = False) -> Spread | None:
-    numbers = [float(value) for value in values if isinstance(value, int | float)]
-    if len(numbers) < len(values):
-        return None
-    low, high = min(numbers), max(numbers)
-    if not (log and low > 0):
-        return Spread(statistics.fmean(numbers), statistics.stdev(numbers), low, high)
-    logs = [math.log(number) for number in numbers]
-    mean = min(max(math.exp(statistics.fmean(logs)), low), high)
-    return Spread(mean, math.exp(statistics.stdev(logs)), low, high, geometric=True)
 
 
 def _set_up(record: StudyRecord) -> object:
@@ -61,17 +53,11 @@ def repeats_statistics(records: Sequence[StudyRecord]) -> Repeats | None:
     """None unless these are two or more finished studies that differ in their seeds alone."""
     if not _are_repeats(records):
         return None
-    params, choices = {}, {}
-    for dimension in records[0].space.free:
-        values = [record.params[dimension.name] for record in records if record.params]
-        if spread := _spread(values, dimension.log):
-            params[dimension.name] = spread
-        else:
-            choices[dimension.name] = dict(Counter(map(str, values)).most_common())
+    params, choices = parameter_spreads(records[0].space, [r.params or {} for r in records])
     return Repeats(
         studies=tuple(record.study for record in records),
-        held_out=_spread([r.held_out.accuracy if r.held_out else None for r in records]),
-        tuning_score=_spread([record.tuning_score for record in records]),
+        held_out=spread([r.held_out.accuracy if r.held_out else None for r in records]),
+        tuning_score=spread([record.tuning_score for record in records]),
         params=params,
         choices=choices,
     )
@@ -82,21 +68,12 @@ def _score_row(label: str, spread: Spread, decimals: int) -> list[Cell]:
     return [label, *(Rounded(number, decimals) for number in numbers), None]
 
 
-def _parameter_row(name: str, spread: Spread) -> list[Cell]:
-    numbers = spread.mean, spread.deviation, spread.minimum, spread.maximum
-    scale = "geometric" if spread.geometric else None
-    return [name, *(float(f"{number:.3g}") for number in numbers), scale]
-
-
 def repeats_summary(records: Sequence[StudyRecord]) -> list[Table]:
     """One table, or none when the studies are not repeats of each other."""
     repeats = repeats_statistics(records)
     if repeats is None:
         return []
-    rows, notes = (
-        [],
-        [*repeats.notes, "SD: the sample standard deviation; a geometric one is a factor."],
-    )
+    rows, notes = [], [*repeats.notes, SPREAD_NOTE]
     if repeats.held_out:
         rows.append(_score_row("Held-out accuracy (%)", repeats.held_out, 2))
     else:
@@ -104,10 +81,9 @@ def repeats_summary(records: Sequence[StudyRecord]) -> list[Table]:
     if repeats.tuning_score:
         decimals = tuning_score(records[0]).decimals
         rows.append(_score_row("Tuning score", repeats.tuning_score, decimals))
-    rows += [_parameter_row(name, spread) for name, spread in repeats.params.items()]
-    for name, counts in repeats.choices.items():
-        notes.append(f"{name}: {', '.join(f'{value} in {n}' for value, n in counts.items())}.")
+    rows += [parameter_row(name, own) for name, own in repeats.params.items()]
+    notes += choice_notes(repeats.choices)
     data = records[0].data
     title = f"Over {len(records)} seeds on {dataset_label(data.name, data.synthetic)}"
-    columns = ("Quantity", "Mean", "SD", "Minimum", "Maximum", "Averaging")
+    columns = ("Quantity", *SPREAD_COLUMNS)
     return [Table(title, columns, rows, notes=[*notes, *data.notes])]

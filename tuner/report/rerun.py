@@ -65,6 +65,7 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         "data": record.data.data,
         "pattern": record.data.pattern,
         "subfolder_groups": None if record.data.subfolder_groups or not on_disk else False,
+        **(asdict(record.data.resampling) if record.data.resampling else {}),
         "plugin": record.plugin,
         "descriptor": settings.descriptor,
         **_space_options(record.space, default),
@@ -123,10 +124,11 @@ def rerun(record: StudyRecord, default: Space | None, named: bool) -> tuple[str,
     `default` is the descriptor's own space, if known. `named` says whether its name finds it.
     """
     options, search = _options(record, default), record.settings.search
+    what = "the study of which this is a fold" if record.parent else "the study"
     if named and record.data.dataset is not None and search != "grid":
         words = _arguments({"dataset": record.data.dataset, **options})
-        return "This command repeats the study:", shlex.join(["tuner", search, *words])
-    needs = ["the same images, labels and split"] * (record.data.dataset is None)
-    needs += ["the same descriptor"] * (not named)
+        return f"This command repeats {what}:", shlex.join(["tuner", search, *words])
+    needs = ["the same images, labels and split"] if record.data.dataset is None else []
+    needs += [] if named else ["the same descriptor"]
     given = f", given {', and '.join(needs)}" if needs else ""
-    return f"This Python call repeats the study{given}:", _call(record, options, named)
+    return f"This Python call repeats {what}{given}:", _call(record, options, named)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tuner.datasets.notes import class_notes
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
+from tuner.report.folds import fold_table, variation_table
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import (
     balance_notes,
@@ -14,9 +15,12 @@ from tuner.report.wording import (
     evaluation_label,
     interval_notes,
     interval_text,
+    is_nested,
     is_unbalanced,
     references,
+    resampling_text,
     tuning_score,
+    tuning_score_text,
     whitening_notes,
 )
 from tuner.space import is_fixed
@@ -44,10 +48,9 @@ def _overview(record: StudyRecord) -> Table:
         ("Evaluations", f"{record.evaluations:,} asked for, {record.distinct:,} distinct"),
     ]
     if record.tuning_score is not None:
-        unit = " %" if settings.objective == "accuracy" else ""
         across = " across groups" if settings.across_groups else ""
         across = " across conditions" if settings.across_conditions else across
-        score = f"{shown(tuning_score(record))}{unit} ({settings.objective}{across})"
+        score = f"{tuning_score_text(record)} ({settings.objective}{across})"
         rows.append(("Tuning score", score))
     if record.tied > 1:
         rows.append(("Ties", f"{record.tied:,} trials have that score; the best margin wins"))
@@ -125,19 +128,25 @@ def verdict(comparison: Comparison, descriptor: str) -> str:
 
 
 def _accuracy_row(evaluation: Evaluation) -> list[Cell]:
-    accuracy, balanced = Rounded(evaluation.accuracy), Rounded(evaluation.balanced_accuracy)
+    accuracy = Rounded(evaluation.accuracy, sd=evaluation.sd)
+    balanced = Rounded(evaluation.balanced_accuracy)
     return [evaluation_label(evaluation), accuracy, interval_text(evaluation.interval), balanced]
 
 
-def _accuracy_tables(
-    evaluation: Evaluation, comparisons: Sequence[Comparison], said: Sequence[str] = ()
-) -> list[Table]:
-    """The overall accuracy, after the tasks' own. Notes among `said` are not repeated."""
+def _accuracy_tables(evaluation: Evaluation, study: StudyRecord | None = None) -> list[Table]:
+    """The overall accuracy, after the tasks' or the folds' own."""
+    comparisons, said = (references(study), study.data.notes) if study else ([], ())
     dataset = dataset_label(evaluation.dataset, evaluation.synthetic)
     title = f"Held-out accuracy on {dataset}, {_counted(evaluation.test_images, 'test image')}"
     notes = [note for note in evaluation.notes if note not in said]
     tasks = []
-    if evaluation.tasks and len(evaluation.tasks) + len(evaluation.missing_tasks) > 1:
+    if evaluation.resampling:
+        title += f" in {resampling_text(evaluation.resampling, len(evaluation.folds))}"
+        tasks = fold_table(evaluation, comparisons, study) + (
+            variation_table(study) if study else []
+        )
+        notes += _fold_notes(evaluation, study)
+    elif evaluation.tasks and len(evaluation.tasks) + len(evaluation.missing_tasks) > 1:
         tasks.append(_tasks(evaluation, comparisons))
     if evaluation.accuracy is None:
         missing = ", ".join(evaluation.missing_tasks)
@@ -152,6 +161,20 @@ def _accuracy_tables(
         notes.insert(0, verdict(comparisons[0], evaluation.descriptor))
     width = len(ACCURACY_COLUMNS) - (not is_unbalanced(evaluation))
     return [*tasks, Table(title, ACCURACY_COLUMNS[:width], [r[:width] for r in rows], notes=notes)]
+
+
+def _fold_notes(evaluation: Evaluation, study: StudyRecord | None) -> list[str]:
+    notes = []
+    if study and study.folds:
+        notes.append(
+            "Each fold was tuned on its own training images, so this is the accuracy of the whole "
+            "procedure. The parameters above were tuned on all the images."
+        )
+    if evaluation.sd is not None:
+        notes.append(
+            "± is the standard deviation over the folds, and no measure of the mean's error."
+        )
+    return notes
 
 
 def _tasks(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> Table:
@@ -178,10 +201,13 @@ def tuned_summary(record: StudyRecord) -> list[Table]:
 
 def held_out_summary(record: StudyRecord) -> list[Table]:
     if record.held_out is not None:
-        return _accuracy_tables(record.held_out, references(record), record.data.notes)
+        return _accuracy_tables(record.held_out, record)
     if record.params is None:
         return []
     note = "Not measured. The tuning score is no estimate of it: the search chose its maximum."
+    if is_nested(record):
+        done = _counted(len(record.folds), "fold")
+        note += f" With {done} done, the same command without --no-evaluate goes on from here."
     return [Table("Held-out accuracy", (), (), notes=[note])]
 
 
@@ -193,7 +219,11 @@ def evaluation_summary(evaluation: Evaluation) -> list[Table]:
     title = f"Descriptor {evaluation.descriptor}: {evaluation.origin}"
     classes = class_notes(evaluation.class_counts)
     parameters = [Table(title, (), list(evaluation.params.items()), notes=classes)]
-    return [*parameters, *_accuracy_tables(evaluation, [])]
+    return [*parameters, *_accuracy_tables(evaluation)]
+
+
+def _awaits_folds(record: StudyRecord) -> bool:
+    return is_nested(record) and record.test_digest is not None and record.held_out is None
 
 
 def study_list(records: Sequence[StudyRecord]) -> list[Table]:
@@ -204,7 +234,7 @@ def study_list(records: Sequence[StudyRecord]) -> list[Table]:
             record.distinct,
             tuning_score(record),
             Rounded(record.held_out.accuracy if record.held_out else None),
-            "yes" if record.finished else "no",
+            "yes" if record.finished and not _awaits_folds(record) else "no",
         ]
         for record in records
     ]

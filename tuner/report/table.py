@@ -17,6 +17,9 @@ class Rounded(Struct, frozen=True):
 
     value: float | None
     decimals: int = 2
+    sd: float | None = None  # shown after a ±
+    best: bool = False  # shown in bold, or else with a star
+    tied: bool = False  # whether a test cannot tell it from the best; shown with a dagger
 
 
 Plain = str | int | float | None
@@ -45,7 +48,9 @@ def shown(cell: Cell) -> str:
     if plain(cell) is None:
         return ""
     if isinstance(cell, Rounded):
-        return f"{cell.value:z.{cell.decimals}f}"
+        spread = "" if cell.sd is None else f" ± {cell.sd:.{cell.decimals}f}"
+        mark = "*" if cell.best else "†" if cell.tied else ""
+        return f"{cell.value:z.{cell.decimals}f}{spread}{mark}"
     return printable(cell) if isinstance(cell, str) else str(cell).removesuffix(".0")
 
 
@@ -67,6 +72,7 @@ class Table(Struct, frozen=True):
     notes: Sequence[str] = ()
     groups: Sequence[str] = ()  # a heading for each column; equal neighbours share theirs
     rules: Sequence[int] = ()  # the rows that start a section
+    label: str = ""  # for LaTeX; the default is made from the title
 
     def cells(self) -> list[list[Cell]]:
         """The rows, with each column's decimals applied to its numbers."""

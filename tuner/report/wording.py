@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from tuner.records import Comparison, Evaluation, StudyRecord
-from tuner.report.table import Rounded
+from tuner.records import BY_FOLD, Comparison, Evaluation, Resampling, StudyRecord
+from tuner.report.table import Rounded, shown
 from tuner.space import Beta, Levels
 
 _FEW_GROUPS = 10
@@ -18,17 +18,39 @@ def interval_text(interval: tuple[float, float] | None) -> str | None:
     return None if interval is None else f"[{interval[0]:z.2f}, {interval[1]:z.2f}]"
 
 
+def resampling_text(resampling: Resampling, count: int) -> str:
+    """Such as "5 stratified folds". `count` is how many folds or splits there were."""
+    if resampling.splits:
+        noun = "split" if count == 1 else "splits"
+        return f"{count} random {noun} that train on {100 * (resampling.train_fraction or 0):g} %"
+    if resampling.folds == "groups":
+        return f"{count:,} folds of one group or image each"
+    if resampling.folds:
+        return f"{count:,} stratified folds"
+    if resampling.protocol:
+        trained = "one specimen" if resampling.protocol == "train-one" else "all specimens but one"
+        return f"{count} folds that train on {trained} of each material"
+    return f"the dataset's own {count:,} folds"
+
+
+def is_nested(record: StudyRecord) -> bool:
+    """Whether its accuracy comes from searches inside folds, and its parameters from all images."""
+    return record.data.resampling is not None and record.data.fold is None
+
+
 def whitening_notes(record: StudyRecord) -> list[str]:
     note = (
         "After the search, the covariance blocks were whitened against their variation within the "
         "tuning images' classes. The held-out accuracy needs those matrices as well as the "
         "parameters; the store and the JSON export hold them."
     )
-    return [note] * bool(record.whitening)
+    return [note] if record.whitening else []
 
 
 def evaluation_label(evaluation: Evaluation) -> str:
     """Such as "eclmp, Q = 16, tuned"."""
+    if evaluation.origin.endswith(BY_FOLD):  # each fold has a Q of its own
+        return f"{evaluation.descriptor}, {evaluation.origin}"
     q = [f"Q = {evaluation.params['q']}"] if "q" in evaluation.params else []
     return ", ".join([evaluation.descriptor, *q, evaluation.origin])
 
@@ -81,6 +103,12 @@ def balance_notes(evaluation: Evaluation) -> list[str]:
 
 def tuning_score(record: StudyRecord) -> Rounded:
     return Rounded(record.tuning_score, 2 if record.settings.objective == "accuracy" else 4)
+
+
+def tuning_score_text(record: StudyRecord) -> str:
+    """With its unit, if it has one."""
+    score = shown(tuning_score(record))
+    return f"{score} %" if record.settings.objective == "accuracy" else score
 
 
 def column_headings(blocks: Iterable[Mapping[str, str]]) -> list[str]:

@@ -14,6 +14,7 @@ import shutil
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -62,12 +63,18 @@ def _folder_bytes(folder: Path) -> int:
     return sum(entry.stat().st_size for entry in os.scandir(folder))
 
 
-def _digest(owner: str, views: Sequence[View]) -> str:
-    """A hash of all that the distances depend on, including the code that computes them."""
-    digest = hashlib.sha256(ascii(owner).encode())
+@cache
+def source_digest() -> str:
+    """Of the code that computes distances. What other code has computed is never reused."""
+    digest = hashlib.sha256()
     for package in ("kernels", "descriptors", "scoring"):
         for source in sorted((_PACKAGE / package).rglob("*.py")):
             digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def _digest(owner: str, views: Sequence[View]) -> str:
+    digest = hashlib.sha256(ascii((owner, source_digest())).encode())
     for image, regions, _ in views:
         digest.update(repr((image.shape, image.dtype.str, regions.tolist())).encode())
         digest.update(image.data)

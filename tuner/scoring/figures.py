@@ -3,16 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, stdev
 
 import numpy as np
 from msgspec.structs import replace
 
 from tuner.datasets.dataset import Dataset, numbered
 from tuner.datasets.unmarked_groups import unmarked_group_notes
-from tuner.records import Comparison, Confusion, Evaluation, PredictionTable, TaskScore
+from tuner.records import (
+    Comparison,
+    Confusion,
+    Evaluation,
+    FoldScore,
+    PairedTest,
+    PredictionTable,
+    TaskScore,
+)
 from tuner.scoring.classifiers import Predicted
-from tuner.scoring.intervals import SampleDesign, accuracy_interval, difference_interval
+from tuner.scoring.intervals import SampleDesign, accuracy_interval, paired_test
 from tuner.space import Params
 
 _CONFUSIONS = 10
@@ -23,7 +31,11 @@ class HeldOut:
     """The samples that a dataset's splits test, split after split, with their true classes."""
 
     dataset: Dataset
-    class_names: list[str]  # of every class, by its number
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        """Of every class, by its number."""
+        return sorted({sample.label for sample in self.dataset.samples})
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -44,7 +56,13 @@ class HeldOut:
         weights = np.repeat(1 / (len(tasks) * siblings * sizes), sizes)
         tested, places = np.unique(self.samples, return_inverse=True)
         groups = numbered(self.dataset.samples[index].surface for index in tested)
-        return SampleDesign(weights, groups[places], len(tested))
+        rotating = self.dataset.resampling is not None and len(tasks) > 1
+        return SampleDesign(weights, groups[places], len(tested), rotating)
+
+    def of_task(self, number: int) -> slice:
+        """Where one task's predictions are among all of them."""
+        sizes = [sum(len(s.test) for s in task.splits) for task in self.dataset.tasks[: number + 1]]
+        return slice(sum(sizes[:-1]), sum(sizes))
 
     def correct(self, predicted: Predicted) -> np.ndarray:
         return self.classes[self.samples] == predicted.classes
@@ -82,6 +100,13 @@ def _task_scores(dataset: Dataset, correct: np.ndarray) -> tuple[TaskScore, ...]
     )
 
 
+def _fold_scores(dataset: Dataset, scores: tuple[TaskScore, ...]) -> tuple[FoldScore, ...]:
+    return tuple(
+        FoldScore(task.name, score.mean, len({i for split in task.splits for i in split.test}))
+        for task, score in zip(dataset.tasks, scores, strict=True)
+    )
+
+
 def evaluation(
     tests: HeldOut, predicted: Predicted, descriptor: str, params: Params, origin: str
 ) -> Evaluation:
@@ -94,9 +119,13 @@ def evaluation(
     scores = {tests.class_names[c]: float(100 * hits[c] / sizes[c]) for c in np.flatnonzero(sizes)}
     by_class, tasks = dict(sorted(scores.items())), _task_scores(dataset, correct)
     whole = not dataset.missing_tasks
+    folds = _fold_scores(dataset, tasks) if dataset.resampling else ()
     return Evaluation(
         accuracy=float(np.mean([task.mean for task in tasks])) if whole else None,
         interval=accuracy_interval(design, correct) if whole else None,
+        sd=stdev(fold.accuracy for fold in folds) if len(folds) > 1 else None,
+        folds=folds,
+        resampling=dataset.resampling,
         test_groups=design.group_count,
         balanced_accuracy=fmean(by_class.values()) if whole else None,
         majority_share=round(100 * float(shares.max()), 10) if whole else None,
@@ -126,20 +155,40 @@ class Result:
     def against(self, reference: "Result") -> Comparison:
         """This accuracy less the reference's, with the interval of that paired difference."""
         other = replace(reference.evaluation, notes=())  # they would repeat this one's
-        if self.evaluation.accuracy is None or other.accuracy is None:
+        if (paired := self.paired(reference)) is None:
             return Comparison(other, None, None)
-        ours, theirs = self.tests.correct(self.predicted), self.tests.correct(reference.predicted)
-        interval = difference_interval(self.tests.design, ours, theirs)
-        return Comparison(other, round(self.evaluation.accuracy - other.accuracy, 10), interval)
+        return Comparison(other, paired.difference, paired.interval)
+
+    def paired(self, other: "Result", comparisons: int = 1) -> PairedTest | None:
+        """This accuracy less the other, as one of that many comparisons. None if there is none."""
+        if self.evaluation.accuracy is None or other.evaluation.accuracy is None:
+            return None
+        ours, theirs = self.tests.correct(self.predicted), self.tests.correct(other.predicted)
+        difference = round(self.evaluation.accuracy - other.evaluation.accuracy, 10)
+        return PairedTest(difference, *paired_test(self.tests.design, ours, theirs, comparisons))
+
+    def in_fold(self, number: int, fold: HeldOut) -> "Result":
+        """The part of it that one fold's tests make up."""
+        own, whole = self.tests.of_task(number), self.evaluation
+        classes, nearest, _ = self.predicted
+        predicted = Predicted(classes[own], None if nearest is None else nearest[own])
+        figures = evaluation(fold, predicted, whole.descriptor, whole.params, whole.origin)
+        return Result(fold, predicted, figures)
 
     def table(self) -> PredictionTable:
         dataset = self.tests.dataset
+        folded = dataset.resampling is not None
         tested, rows = np.unique(self.tests.samples, return_inverse=True)
         return PredictionTable(
             classes=tuple(self.tests.class_names),
             images=tuple(dataset.samples[index].name for index in tested),
             labels=tuple(self.tests.classes[tested].tolist()),
-            splits=tuple((t.name, s.name, len(s.test)) for t in dataset.tasks for s in t.splits),
+            splits=tuple(
+                (task.name, task.name if folded and len(task.splits) == 1 else s.name, len(s.test))
+                for task in dataset.tasks
+                for s in task.splits
+            ),
+            folded=folded,
             tested=tuple(rows.tolist()),
             predicted=tuple(self.predicted.classes.tolist()),
         )

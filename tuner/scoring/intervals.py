@@ -15,6 +15,9 @@ _NORMAL_QUANTILE = 1.959964
 # Past `_FEW_GROUPS` the groups speak for themselves, and it fades with the cube of their number.
 _ASSUMED_CORRELATION = 0.2
 _FEW_GROUPS = 10
+# In cross-validation two images can each be the other's nearest neighbour, and so be right or wrong
+# together. If all came in such pairs, the variance would double.
+_ROTATION_VARIANCE = 2
 
 
 class SampleDesign(NamedTuple):
@@ -23,6 +26,7 @@ class SampleDesign(NamedTuple):
     weights: np.ndarray  # each prediction's share of the overall accuracy; they sum to one
     groups: np.ndarray  # the number of its image's group, from 0 with no gap
     images: int  # how many distinct images were tested
+    rotating: bool = False  # whether the tested images also train, as in cross-validation
 
     @property
     def group_count(self) -> int:
@@ -31,6 +35,11 @@ class SampleDesign(NamedTuple):
 
 def _effective_size(design: SampleDesign, values: np.ndarray) -> float:
     """How many independent values would give a mean as precise as the mean of these."""
+    size = _size_given_groups(design, values)
+    return size / _ROTATION_VARIANCE if design.rotating else size
+
+
+def _size_given_groups(design: SampleDesign, values: np.ndarray) -> float:
     from scipy.special import stdtrit
 
     deviations = values - design.weights @ values
@@ -62,17 +71,25 @@ def accuracy_interval(design: SampleDesign, correct: np.ndarray) -> Interval | N
     return 100 * float(low), 100 * float(high)
 
 
-def difference_interval(
-    design: SampleDesign, correct: np.ndarray, reference: np.ndarray
-) -> Interval | None:
-    """Bonett and Price's for paired proportions, at the effective size. None for one group."""
+def paired_test(
+    design: SampleDesign, correct: np.ndarray, reference: np.ndarray, comparisons: int = 1
+) -> tuple[Interval, float] | tuple[None, None]:
+    """The interval of a difference, and its two-sided p value. With one group there are neither.
+
+    The interval is Bonett and Price's for paired proportions, at the effective size. Both are
+    corrected for that many `comparisons`, by Bonferroni's rule.
+    """
+    from scipy.special import ndtr, ndtri
+
     if design.group_count < 2:
-        return None
+        return None, None
     size = _effective_size(design, correct.astype(float) - reference)
     gained, lost = (
         (size * (design.weights @ changed) + 1) / (size + 2)
         for changed in (correct & ~reference, reference & ~correct)
     )
     centre = gained - lost
-    reach = _NORMAL_QUANTILE * np.sqrt((gained + lost - centre**2) / (size + 2))
-    return 100 * max(float(centre - reach), -1), 100 * min(float(centre + reach), 1)
+    error = np.sqrt((gained + lost - centre**2) / (size + 2))
+    reach = ndtri(1 - 0.025 / comparisons) * error
+    interval = 100 * max(float(centre - reach), -1), 100 * min(float(centre + reach), 1)
+    return interval, min(1.0, 2 * comparisons * float(ndtr(-abs(centre) / error)))

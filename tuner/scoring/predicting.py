@@ -1,4 +1,4 @@
-"""Predicts the test samples of many splits, for several descriptors at once, in bounded memory.
+"""Matches the test samples of many splits, for several descriptors at once, in bounded memory.
 
 Features are computed in chunks. A chunk is freed once every split that needs it has been
 classified. If the memory budget runs out first, it is computed again in a later pass.
@@ -13,7 +13,7 @@ import numpy as np
 from tuner.datasets.dataset import Sample, Source, Split
 from tuner.descriptors.descriptor import Term
 from tuner.parallel import Workers
-from tuner.scoring.classifiers import Job, NearestNeighbour, Predicted, fit_and_predict
+from tuner.scoring.classifiers import NearestNeighbour, Predicted
 from tuner.scoring.distances import TIED_WITHIN
 from tuner.scoring.features import Features, describe_samples
 
@@ -92,11 +92,32 @@ def _pairings(chunks: list[list[int]], splits: Sequence[Split]) -> list[_Pairing
     ]
 
 
+class _Search(NamedTuple):
+    """A pairing's work for one descriptor."""
+
+    train: NearestNeighbour
+    test: Features
+    folds: tuple[np.ndarray, np.ndarray] | None  # of the test and of the training samples
+
+
+def _nearest(search: _Search) -> Predicted:
+    distances = search.train.distances(search.test)
+    if search.folds:
+        distances[np.equal.outer(*search.folds)] = np.inf
+    return search.train.decide(distances)
+
+
 class _BestSoFar:
     """For each descriptor and split, the nearest training sample in the pairings done so far."""
 
-    def __init__(self, descriptors: int, splits: Sequence[Split], classes: np.ndarray) -> None:
-        self._classes = classes
+    def __init__(
+        self,
+        descriptors: int,
+        splits: Sequence[Split],
+        ranks: Sequence[np.ndarray],
+        folds: Sequence[int] | None,
+    ) -> None:
+        self._ranks, self._folds = ranks, None if folds is None else np.array(folds)
         self.nearest = [
             [np.zeros(len(s.test), np.intp) for s in splits] for _ in range(descriptors)
         ]
@@ -108,16 +129,18 @@ class _BestSoFar:
         self, pairings: list[_Pairing], held: dict[int, list[Features]], workers: Workers
     ) -> None:
         work = [(pairing, number) for pairing in pairings for number in range(len(self.nearest))]
-        jobs = [
-            Job(
-                NearestNeighbour,
-                held[train.chunk][number].take(train.rows),
-                self._classes[train.samples],
+        folds = self._folds
+        searches = [
+            _Search(
+                NearestNeighbour(
+                    held[train.chunk][number].take(train.rows), self._ranks[split][train.samples]
+                ),
                 held[test.chunk][number].take(test.rows),
+                None if folds is None else (folds[test.samples], folds[train.samples]),
             )
-            for (_, test, train), number in work
+            for (split, test, train), number in work
         ]
-        for (pairing, number), found in zip(work, workers.map(fit_and_predict, jobs), strict=True):
+        for (pairing, number), found in zip(work, workers.map(_nearest, searches), strict=True):
             self._keep_the_nearer(pairing, number, found)
 
     def _keep_the_nearer(self, pairing: _Pairing, number: int, found: Predicted) -> None:
@@ -128,7 +151,7 @@ class _BestSoFar:
         )
         places = pairing.test.places
         new, old = pairing.train.samples[found.nearest], nearest[places]
-        lead = self._classes[old] - self._classes[new]
+        lead = self._ranks[pairing.split][old] - self._ranks[pairing.split][new]
         wins_a_tie = np.where(lead == 0, new < old, lead > 0)
         tied = np.isclose(found.distances, distances[places], rtol=TIED_WITHIN, atol=0)
         better = np.where(tied, wins_a_tie, found.distances < distances[places])
@@ -180,27 +203,30 @@ def _classify_in_passes(
             held = {n: held[n] for n in held if n in wanted and not (full and n == number)}
 
 
-def predict_splits(
+def nearest_samples(
     samples: Sequence[Sample],
-    classes: np.ndarray,
     splits: Sequence[Split],
+    ranks: Sequence[np.ndarray],
     descriptors: Sequence[Sequence[Term]],
     workers: Workers,
     *,
+    folds: Sequence[int] | None = None,
     budget: int = BUDGET,
     chunk_samples: int = CHUNK_SAMPLES,
-) -> list[Predicted]:
-    """For each descriptor, one prediction for each test sample of each split, split after split.
+) -> list[np.ndarray]:
+    """For each descriptor, each test sample's nearest training sample, split after split.
 
-    `classes` numbers the samples' labels, and a prediction's `nearest` is an index into `samples`.
+    `ranks` has, for each split, a number for each sample: of tied samples the lowest wins.
+    With `folds`, which gives each sample's fold, no sample is matched with one of its own fold.
     """
     # Splits that share their training side are classified together: there may be thousands.
     tested: dict[tuple[int, ...], set[int]] = defaultdict(set)
     for split in splits:
         tested[split.train].update(split.test)
     merged = [Split("", train, tuple(sorted(test))) for train, test in tested.items()]
-    chunks = _make_chunks(samples, splits, chunk_samples)
-    best = _BestSoFar(len(descriptors), merged, classes)
+    ranks_by_side = {split.train: own for split, own in zip(splits, ranks, strict=True)}
+    chunks = _make_chunks(samples, merged if folds else splits, chunk_samples)
+    best = _BestSoFar(len(descriptors), merged, list(ranks_by_side.values()), folds)
     _classify_in_passes(
         samples, chunks, _pairings(chunks, merged), descriptors, best, workers, budget
     )
@@ -210,8 +236,4 @@ def predict_splits(
     order = np.concatenate(
         [start + tests.searchsorted(s.test) for s in splits for start, tests in [where[s.train]]]
     )
-    return [
-        Predicted(classes[nearest], nearest, np.concatenate(distances)[order])
-        for by_split, distances in zip(best.nearest, best.distances, strict=True)
-        for nearest in [np.concatenate(by_split)[order]]
-    ]
+    return [np.concatenate(by_split)[order] for by_split in best.nearest]

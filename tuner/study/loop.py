@@ -80,6 +80,7 @@ class TrialLog:
             held_out=None,
             comparison=None,
             baseline=None,
+            folds=(),
             contributions={},
             whitening={},
         )
@@ -114,6 +115,8 @@ def run_search(
     stage = {"ga": "Generation", "analyze": "Combinations"}.get(record.settings.search, "Batch")
     log = TrialLog(record)
     while points := search.ask():
+        if record.rounded:
+            points = [record.space.rounded(point) for point in points]
         unseen = log.unseen(points)
         replayed = stored[len(log.trials) :][: len(unseen)]
         trials: list[Trial] = []

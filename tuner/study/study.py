@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from copy import copy
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from tuner.descriptors.probes import probe
 from tuner.files import FilePath
 from tuner.parallel import Workers
 from tuner.progress import Progress
-from tuner.records import PredictionTable, StudyRecord, Trial
+from tuner.records import BY_FOLD, PredictionTable, StudyRecord, Trial
 from tuner.scoring.figures import Result
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness
 from tuner.search.base import Search
@@ -20,6 +21,7 @@ from tuner.study.loop import run_search
 from tuner.study.plan import Plan
 from tuner.study.store import open_store
 from tuner.study.store.location import locate
+from tuner.study.store.results import Results
 from tuner.study.tuning_set import TuningFitness, TuningSet
 
 
@@ -68,6 +70,12 @@ class Study:
     def __exit__(self, *error: Any) -> None:
         self._held.__exit__(*error)
 
+    def inner(self, name: str, workers: Workers) -> Self:
+        """A study to run within this one, in the same store."""
+        study = copy(self)
+        study._name, study.workers, study._held = name, workers, ExitStack()
+        return study
+
     def open(self, new: StudyRecord) -> None:
         """Locks the study that this new record describes. A stored one must not have changed."""
         self._store = self._held.enter_context(open_store(self._storage, write=True))
@@ -78,11 +86,17 @@ class Study:
         if self._writer.record:
             check_unchanged(self._writer.record, self._new)
 
-    def tune(self, plan: Plan, tuning: TuningSet, time_limit: float | None) -> None:
-        """Runs the plan's search, and then records what the winner's blocks add and can learn."""
+    def tune(
+        self, plan: Plan, tuning: TuningSet, time_limit: float | None, disk_cache: bool = True
+    ) -> None:
+        """Runs the plan's search, and then records what the winner's blocks add and can learn.
+
+        The `disk_cache` serves later studies of the same tuning set, and is a waste without them.
+        """
         search, descriptor = plan.new_search(), plan.descriptor
+        sharing = self._store if disk_cache else None
         fitness = TuningFitness(
-            self.record, descriptor, tuning, self.workers, search.expected_points, self._store
+            self.record, descriptor, tuning, self.workers, search.expected_points, sharing
         )
         self.search(search, fitness, time_limit)
         self._probe_winner(descriptor)
@@ -118,6 +132,10 @@ class Study:
             progress=self.workers.progress,
         )
 
+    @property
+    def results(self) -> Results:
+        return self._writer.results
+
     def trials(self) -> list[Trial]:
         return self._store.trials(self.record.study) if self._writer.record else []
 
@@ -133,9 +151,10 @@ class Study:
         self, tuned: Result, untuned: Result, baseline: Result | None = None
     ) -> None:
         notes = self.record.data.notes + tuned.evaluation.notes
+        origin = f"tuned{BY_FOLD}" if self.record.folds else "tuned"
         self.record = replace(
             self.record,
-            held_out=replace(tuned.evaluation, origin="tuned", notes=notes),
+            held_out=replace(tuned.evaluation, origin=origin, notes=notes),
             comparison=tuned.against(untuned),
             baseline=tuned.against(baseline) if baseline else None,
         )
@@ -162,7 +181,7 @@ class Study:
         }
         if stored.data.fingerprint.get(CODE) != data.fingerprint.get(CODE):
             # An edit that no probe noticed could still change the result for some test images.
-            changes |= {"held_out": None, "comparison": None, "baseline": None}
+            changes |= {"held_out": None, "comparison": None, "baseline": None, "folds": ()}
         self.update(test_digest=new.test_digest or stored.test_digest, **changes)
 
     def _score_winner_again(self, fitness: Fitness) -> None:

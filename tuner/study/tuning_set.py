@@ -14,11 +14,11 @@ from tuner.datasets.copies import sketch
 from tuner.datasets.dataset import Dataset, Sample
 from tuner.datasets.fingerprint import layout_digests, training_digest
 from tuner.datasets.notes import findings
-from tuner.datasets.sampling import affordable_per_class, draw_crossed, draw_per_class
+from tuner.datasets.sampling import affordable_per_class, class_faults, draw_crossed, draw_per_class
 from tuner.datasets.views import View, load_views, pixel_digests
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.probes import probe_space
-from tuner.errors import DataError
+from tuner.errors import DataError, bullets
 from tuner.parallel import Workers
 from tuner.records import DataRecord, Settings, StudyRecord
 from tuner.scoring.cache import BlockCache, DiskCache, check_size, most_images
@@ -36,6 +36,7 @@ from tuner.study.identity import CODE, current_versions
 from tuner.study.plan import Plan
 from tuner.study.store import Store
 
+MOST_FOLDS = 200
 _TRIANGLES_PER_BLOCK = 5  # what a coordinate search keeps in use
 
 
@@ -56,11 +57,30 @@ def check_for_tuning(
     if not (evaluate or dataset.decoded):
         return None
     least = 1 if plan.recipe.per_class is None else plan.settings.per_class or 0
-    return check_images(dataset, plan.descriptor.min_side, workers, per_class=least)
+    check = check_images(dataset, plan.descriptor.min_side, workers, per_class=least)
+    if evaluate and dataset.resampling:
+        _check_folds(dataset, least)
+    return check
+
+
+def _check_folds(dataset: Dataset, per_class: int) -> None:
+    if (count := len(dataset.tasks)) > MOST_FOLDS:
+        raise DataError(
+            f"A search is run inside each fold, and {count:,} are more than the limit of "
+            f"{MOST_FOLDS}. Give --folds 5 or --folds 10."
+        )
+    for number, task in enumerate(dataset.tasks):
+        if faults := class_faults(dataset.fold(number), per_class):
+            raise DataError(bullets(f"No search can be run inside '{task.name}':", faults))
 
 
 def draw_tuning_set(dataset: Dataset, plan: Plan, workers: Workers) -> TuningSet:
-    """Draws it from the images that no split tests, and reads it into memory."""
+    """Draws it from the images that no split tests, and reads it into memory.
+
+    With folds, it is the last study's, and is drawn from all the images.
+    """
+    if dataset.resampling:
+        dataset = dataset.unsplit()
     settings, across_groups = plan.settings, plan.across_groups
     if plan.recipe.per_class is None:
         if across_groups is None:  # here, --no-across-conditions turns off both rules
@@ -142,6 +162,7 @@ def new_record(
         test_digest=check.digest if check and evaluate else None,
         plugin=plan.descriptor.plugin,
         versions=current_versions(),
+        rounded=True,
         probes=probe_space(plan.descriptor, plan.space, tuning.views[0].regions[0, 2:].tolist()),
     )
 

@@ -1,4 +1,4 @@
-"""KTH-TIPS2-b as the ECLMP paper uses it: the frontal pose at five scales under three lights."""
+"""KTH-TIPS2-b: by the ECLMP paper's protocol, or by the standard one of whole specimens."""
 
 from itertools import combinations, product
 from pathlib import Path
@@ -6,14 +6,46 @@ from pathlib import Path
 from tuner.datasets.dataset import Dataset, Sample, Task
 from tuner.datasets.named.file_names import loose_files, match_files, refuse_gaps
 from tuner.datasets.notes import partial_copy, same_specimens
-from tuner.datasets.splits import condition_splits, sides
+from tuner.datasets.splits import condition_splits, sides, standard_splits
+from tuner.errors import DataError
+from tuner.records import Resampling
 
 _LIGHTS = {"1": "frontal", "2": "top", "3": "side"}
 _SCALES, _TRAINING_SCALES = "23456", "346"
 _SPECIMENS, _IMAGES = 11 * 4, 4752
 
 
-def load_kth(folder: Path) -> Dataset | None:
+def load_kth(folder: Path, protocol: str = "paper") -> Dataset | None:
+    return _papers(folder) if protocol == "paper" else _by_specimen(folder, protocol)
+
+
+def _by_specimen(folder: Path, protocol: str) -> Dataset | None:
+    """Every image present. Each fold trains on three of each material's specimens, or on one."""
+    files = match_files(loose_files(folder), r"(\d\d[a-d])-scale_(\d+)_im_(\d+)_col\.png")
+    if not files:
+        return None
+    samples = [Sample(image, _material(Path(image.path), k[0]), k[0]) for k, image in files.items()]
+    samples.sort(key=lambda sample: (sample.label, sample.name))
+    letters = sorted({sample.group[-1] for sample in samples})
+    if len(letters) < 2:
+        raise DataError(f"The copy of KTH-TIPS2-b in {folder} has one specimen of each material.")
+    alone_trains = protocol == "train-one"
+    tasks = tuple(
+        Task(
+            f"{'train' if alone_trains else 'test'} on sample {letter}",
+            standard_splits(samples, ((s.group[-1] == letter) == alone_trains for s in samples)),
+        )
+        for letter in letters
+    )
+    partial = partial_copy("KTH-TIPS2-b", len(samples), _IMAGES, "images")
+    return Dataset(
+        "kth-tips2b", tuple(samples), tasks, paper="kth-tips2b", notes=partial,
+        resampling=Resampling(protocol=protocol), complete=not partial,
+    )  # fmt: skip
+
+
+def _papers(folder: Path) -> Dataset | None:
+    """The frontal pose at five scales under three lights."""
     files = match_files(loose_files(folder), r"(\d\d[a-d])-scale_([2-6])_im_([1-3])_col\.png")
     if not files:
         return None

@@ -8,6 +8,7 @@ from tuner.datasets.images import FileImage
 from tuner.datasets.notes import same_specimens
 from tuner.errors import DataError, some
 from tuner.files import note_inputs
+from tuner.records import Resampling
 
 _SEARCH_DEPTH = 3
 
@@ -43,16 +44,21 @@ def load_outex(folder: Path) -> Dataset | None:
         return shared.setdefault(found, found)
 
     tasks = tuple(
-        Task(
-            f"problem {name}", (Split("train -> test", side(train), side(test)),), str(suite / name)
-        )
+        Task(f"problem {name}", (Split("train -> test", side(train), side(test)),))
         for name, (train, test) in lists.items()
     )
     files = entries(suite / "images") if is_folder(suite / "images") else []
     if (held := sum(is_image_name(file.name) for file in files)) > len(samples):
         notes.append(f"These problems use {len(samples):,} of the suite's {held:,} images.")
     notes.append(same_specimens("a class is one surface"))
-    return Dataset("outex", samples, tasks, notes=tuple(notes))
+    resampling = Resampling() if _rotate(list(lists.values())) else None
+    return Dataset("outex", samples, tasks, notes=tuple(notes), resampling=resampling)
+
+
+def _rotate(problems: list[tuple[set[str], set[str]]]) -> bool:
+    """Whether one problem tests another's training images, which makes them folds."""
+    trained = set[str]().union(*(train for train, _ in problems))
+    return any(not trained.isdisjoint(test - train) for train, test in problems)
 
 
 def _find_problems(folder: Path, depth: int) -> list[Path]:

@@ -46,7 +46,8 @@ def load_points(place: Path, split_seed: int, workers: Workers | None) -> Datase
         raise DataError(
             "The points must lie in at least two different frames, to be split by frame."
         )
-    notes += pixel_notes(facts) + split_notes(samples, trains)
+    own = split_notes(samples, trains)
+    notes += pixel_notes(facts) + own
     moved = sum(
         (region.top + PATCH_SIDE // 2, region.left + PATCH_SIDE // 2) != (point.row, point.column)
         for point, region in zip(points, regions, strict=True)
@@ -61,6 +62,7 @@ def load_points(place: Path, split_seed: int, workers: Workers | None) -> Datase
         tasks,
         synthetic,
         notes=tuple(notes),
+        split_notes=tuple(own),
         drawn_split=True,
         decoded=True,
         facts=facts,

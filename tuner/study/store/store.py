@@ -13,6 +13,7 @@ from tuner.records import PredictionTable, StudyRecord, Trial
 from tuner.study.store import schema
 from tuner.study.store.database import Database, StudyInUse
 from tuner.study.store.location import locate
+from tuner.study.store.results import Results, delete_results
 from tuner.study.store.study_rows import (
     Entry,
     check_ours,
@@ -35,6 +36,7 @@ class Writer:
 
     def __init__(self, database: Database, connection: Connection, name: str) -> None:
         self._database, self._connection, self._name = database, connection, name
+        self.results = Results(database, connection)
         self._winner: dict[int, Trial] = {}  # by its id; unknown until the first save
         with database.transaction(connection):
             entry = read_entries(connection).get(name)
@@ -51,7 +53,7 @@ class Writer:
         previous, self._winner = self._winner, {}  # unknown again if this save is interrupted
         with self._database.transaction(connection, write=True):
             if self.record is None:
-                create_study(connection, self._name)
+                create_study(connection, self._name, record.parent)
             study = study_id(connection, self._name)
             write_record(connection, study, record)
             if predictions:
@@ -79,9 +81,10 @@ class Store:
             return [name for name, entry in read_entries(connection).items() if entry.format]
 
     def records(self) -> list[StudyRecord]:
+        """Our studies, oldest first, without those that are folds of another."""
         with self._reading() as connection:
             entries = read_entries(connection).items()
-            return [read_record(connection, name, entry) for name, entry in entries if entry.format]
+            return [read_record(connection, n, e) for n, e in entries if e.format and not e.parent]
 
     def record(self, name: str) -> StudyRecord:
         with self._reading() as connection:
@@ -104,16 +107,17 @@ class Store:
             return read_identities(connection)
 
     def delete(self, names: Sequence[str]) -> None:
-        """Deletes all of these studies, or none. Their records are not read, so may be damaged.
+        """Deletes all of these studies and their folds, or none. Their records may be damaged.
 
         It needs no `write` from `open_store`, which would create a missing store.
         """
         database = self._database
         with self._reading() as connection:
-            # Checked read-only first, so that a refusal changes no file.
-            self._ids(connection, names)
+            doomed = self._with_folds(
+                connection, names
+            )  # a refusal leaves someone else's file untouched
         with database.connect(write=True) as connection, ExitStack() as locks:
-            for name in dict.fromkeys(names):
+            for name in doomed:
                 try:
                     locks.enter_context(database.locked(connection, name))
                 except StudyInUse:
@@ -122,8 +126,15 @@ class Store:
                         "for it. Nothing was deleted."
                     ) from None
             with database.saving(connection), database.transaction(connection, write=True):
-                for study in self._ids(connection, names):
+                for name, study in self._with_folds(connection, names).items():
                     delete_study(connection, study)
+                    delete_results(database, connection, name)
+
+    @contextmanager
+    def results(self) -> Iterator[Results]:
+        """The finished evaluations, for a caller that runs no study."""
+        with self._database.connect(write=True) as connection, self._database.saving(connection):
+            yield Results(self._database, connection)
 
     @contextmanager
     def writer(self, name: str) -> Iterator[Writer]:
@@ -154,9 +165,13 @@ class Store:
         entry = self._entry(read_entries(connection), name)
         return entry.id, read_record(connection, name, entry)
 
-    def _ids(self, connection: Connection, names: Sequence[str]) -> list[int]:
+    def _with_folds(self, connection: Connection, names: Sequence[str]) -> dict[str, int]:
+        """The ids of these studies and of their folds, by name."""
         entries = read_entries(connection)
-        return [self._entry(entries, name).id for name in names]
+        for name in names:
+            if (parent := self._entry(entries, name).parent) in entries and parent not in names:
+                raise StoreError(f"{name!r} is a fold of {parent!r}. Delete that study instead.")
+        return {n: entry.id for n, entry in entries.items() if n in names or entry.parent in names}
 
     def _entry(self, entries: dict[str, Entry], name: str) -> Entry:
         if name not in entries:

@@ -23,6 +23,7 @@ FORMAT = 1
 FORMAT_KEY = "tuner:format"
 RECORD_KEY = "tuner:record"
 PREDICTIONS_KEY = "tuner:predictions"
+PARENT_KEY = "tuner:parent"
 
 _system = study_system_attributes.c
 _ID_BY_NAME = select(studies.c.study_id).where(studies.c.study_name == bindparam("name"))
@@ -37,7 +38,8 @@ _READ_SUMMARY = select(_user.key, _user.value_json).where(_user.study_id == bind
 
 class Entry(NamedTuple):
     id: int
-    format: str | None  # None for an Optuna study that tuner did not make
+    format: str | None  # None for a study that is not ours
+    parent: str | None  # the study of which it is a fold
 
 
 def read_entries(connection: Connection) -> dict[str, Entry]:
@@ -45,7 +47,10 @@ def read_entries(connection: Connection) -> dict[str, Entry]:
     marked = and_(_system.study_id == studies.c.study_id, _system.key == FORMAT_KEY)
     query = select(studies.c.study_name, studies.c.study_id, _system.value_json)
     query = query.outerjoin(study_system_attributes, marked).order_by(studies.c.study_id)
-    return {name: Entry(key, version) for name, key, version in connection.execute(query)}
+    folds = select(_system.study_id, _system.value_json).where(_system.key == PARENT_KEY)
+    parents = {study: json.loads(text) for study, text in connection.execute(folds)}
+    rows = connection.execute(query)
+    return {name: Entry(study, version, parents.get(study)) for name, study, version in rows}
 
 
 def read_identities(connection: Connection) -> set[tuple[Any, ...]]:
@@ -95,12 +100,14 @@ def study_id(connection: Connection, name: str) -> int:
     return study
 
 
-def create_study(connection: Connection, name: str) -> None:
+def create_study(connection: Connection, name: str, parent: str | None) -> None:
     connection.execute(studies.insert(), {"study_name": name})
     study = study_id(connection, name)
     direction = {"study_id": study, "direction": "MAXIMIZE", "objective": 0}
     connection.execute(study_directions.insert(), direction)
     attributes = {FORMAT_KEY: str(FORMAT), RECORD_KEY: "null"}
+    if parent is not None:
+        attributes[PARENT_KEY] = json.dumps(parent)
     _add_attributes(connection, study_system_attributes, study, attributes)
 
 
