@@ -7,7 +7,18 @@ from importlib import import_module
 
 from benchmarks.timing import MALLOC
 
-NAMES = ("kernels", "study", "store", "lbp", "entrances", "auto", "model", "rawfoot", "searches")
+NAMES = (
+    "kernels",
+    "study",
+    "store",
+    "lbp",
+    "entrances",
+    "auto",
+    "model",
+    "folds",
+    "rawfoot",
+    "searches",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

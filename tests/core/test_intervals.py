@@ -85,3 +85,36 @@ def test_independent_images_get_clopper_and_pearsons(right):
 def test_one_group_has_no_interval():
     design, correct = SampleDesign(np.full(4, 0.25), np.zeros(4, int), 4), np.arange(4) < 3
     assert accuracy_interval(design, correct) is paired_test(design, correct, ~correct)[0] is None
+
+
+def cross_validate(points, labels, groups):
+    """Whether 1-NN is right about each point, in five folds that keep the groups whole."""
+    distances = np.abs(points[:, None] - points).sum(axis=2)
+    distances[np.equal.outer(groups % 5, groups % 5)] = np.inf
+    return labels[distances.argmin(axis=1)] == labels
+
+
+@pytest.mark.parametrize("signal", [0, 1.5])
+@pytest.mark.parametrize(("count", "size"), [(20, 5), (100, 1), (60, 3)])
+def test_cross_validated_intervals_and_tests_are_calibrated(count, size, signal):
+    """Four descriptors of equal worth, on random labels and on real ones."""
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(count), size)
+    design = SampleDesign(np.full(len(groups), 1 / len(groups)), groups, len(groups), True)
+    runs = []
+    for _ in range(200):
+        labels = random.integers(2, size=count)[groups]
+        shape = (4, count, 3)
+        points = random.normal(size=shape)[:, groups] + 0.3 * random.normal(
+            size=(4, len(groups), 3)
+        )
+        points[..., 0] += signal * labels
+        runs.append([cross_validate(own, labels, groups) for own in points])
+    truth = 100 * np.mean(runs)
+    intervals = np.array([accuracy_interval(design, run[0]) for run in runs])
+    assert np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])) >= 0.92
+    assert np.mean([paired_test(design, *run[:2])[1] < 0.05 for run in runs]) <= 0.06
+    against_best = [
+        min(paired_test(design, own, max(run, key=sum), comparisons=6)[1] for own in run)
+        for run in runs
+    ]
+    assert np.mean(np.array(against_best) < 0.05) <= 0.06

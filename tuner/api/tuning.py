@@ -1,6 +1,5 @@
 """A whole study: draw the tuning set, search, and measure the winner on held-out images."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from tuner.files import FilePath, guarding_inputs, note_output
 from tuner.progress import Progress, silent
 from tuner.records import GaOptions, StudyRecord
 from tuner.report.formats import check_predictions_path, write_predictions
-from tuner.study.held_out import evaluate_study
+from tuner.study.held_out import HeldOutStage
 from tuner.study.plan import make_plan
 from tuner.study.study import Study
 from tuner.study.tuning_set import check_for_tuning, draw_tuning_set, new_record
@@ -135,13 +134,15 @@ def tune(
         tuning_set = draw_tuning_set(images, plan, workers)
 
         running.open(new_record(plan, images, described, check, tuning_set, evaluate))
-        deadline = None if time_limit is None else time.monotonic() + time_limit
+        held_out = HeldOutStage(plan, images, check, time_limit) if evaluate and check else None
+        if held_out:
+            tuning_set = held_out.share_work(tuning_set, workers)
         running.tune(plan, tuning_set, time_limit, disk_cache=source.reused)
         if on_tuned:
             on_tuned(running.record)
 
-        if evaluate and check and not running.is_evaluated:
-            evaluate_study(running, plan, images, check, deadline)
+        if held_out and not running.is_evaluated:
+            held_out.run(running)
         if predictions is not None and running.is_evaluated:
             write_predictions(predictions, running.predictions())
         return running.record

@@ -44,6 +44,9 @@ class Block(Protocol):
         """For each setting, one row for each region of each view."""
 
 
+Describe = Callable[[Block, Sequence[Setting]], list[Vectors]]  # some fixed images, by setting
+
+
 @runtime_checkable
 class Fittable(Protocol):
     """A block that can learn from labelled images how best to transform its vectors."""
@@ -113,13 +116,13 @@ class Descriptor:
         return terms
 
     def fit_blocks(
-        self, params: Params, samples: Sequence[Sample], views: Sequence[View], workers: Workers
+        self, params: Params, samples: Sequence[Sample], describe: Describe, workers: Workers
     ) -> dict[str, Whitening]:
         """What the blocks that these parameters keep can learn from these images, for `fitted`."""
 
         def fit(term: Term) -> tuple[str, Whitening]:
             assert isinstance(term.block, Fittable)
-            [vectors] = term.block.describe(views, [term.setting])
+            [vectors] = describe(term.block, [term.setting])
             return term.block.record.name, term.block.fit(vectors, samples)
 
         terms = [term for term in self.terms(params) if isinstance(term.block, Fittable)]

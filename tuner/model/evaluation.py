@@ -15,8 +15,10 @@ from tuner.model.stored import ResultStore, StoredMatches
 from tuner.parallel import Workers
 from tuner.records import BY_FOLD, StudyRecord
 from tuner.scoring.classifiers import Predicted, class_order
+from tuner.scoring.features import describe_samples
 from tuner.scoring.figures import HeldOut, Result, evaluation
 from tuner.scoring.predicting import nearest_samples
+from tuner.scoring.shared import SharedVectors
 
 
 def evaluate_models(
@@ -25,6 +27,7 @@ def evaluate_models(
     check: ImageCheck,
     workers: Workers,
     store: ResultStore | None = None,
+    shared: SharedVectors | None = None,
 ) -> list[Result]:
     """Fits each model on each split's training side, and predicts its test side.
 
@@ -33,11 +36,13 @@ def evaluate_models(
     """
     tests, results = HeldOut(dataset), []
     plain = [model for model in models if not _is_nested_in(model, dataset)]
-    matches = dict(zip(plain, _matches(plain, dataset, check, workers, store), strict=True))
+    matches = dict(zip(plain, _matches(plain, dataset, check, workers, store, shared), strict=True))
     for model in models:
         if model not in matches:
             folds = ((own, dataset.fold(number)) for number, own in enumerate(model.by_fold))
-            by_fold = [_matches([own], fold, check, workers, store)[0] for own, fold in folds]
+            by_fold = [
+                _matches([own], fold, check, workers, store, shared)[0] for own, fold in folds
+            ]
             matches[model] = np.concatenate(by_fold)
         predicted = Predicted(tests.classes[matches[model]], matches[model])
         origin = model.origin if model in plain else model.origin + BY_FOLD
@@ -58,6 +63,7 @@ def _matches(
     check: ImageCheck,
     workers: Workers,
     store: ResultStore | None,
+    shared: SharedVectors | None,
 ) -> list[np.ndarray]:
     """For each model, each test's nearest training sample, split after split.
 
@@ -71,6 +77,7 @@ def _matches(
         computed = nearest_samples(
             dataset.samples, dataset.splits, _tie_ranks(dataset), [m.terms for m in missing],
             workers, folds=dataset.fold_numbers,
+            describe=shared.describe_samples if shared else describe_samples,
         )  # fmt: skip
         for model, nearest in zip(missing, computed, strict=True):
             found[model] = nearest

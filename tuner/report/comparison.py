@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from tuner.datasets.notes import class_notes
 from tuner.records import BY_FOLD, Evaluation, Ranked, Ranking
 from tuner.report.table import Cell, Rounded, Table
@@ -13,6 +15,7 @@ from tuner.report.wording import (
     interval_text,
     is_unbalanced,
     resampling_text,
+    with_spread,
 )
 
 _LEVEL = 0.05
@@ -33,7 +36,9 @@ def _accuracy(row: Ranked, rivals: int, sd: bool) -> Rounded:
     test, evaluation = row.against_best, row.held_out
     best = rivals > 0 and evaluation.accuracy is not None and not (test and test.difference)
     tied = test is not None and not best and (test.p is None or test.p >= _LEVEL)
-    return Rounded(evaluation.accuracy, sd=evaluation.sd if sd else None, best=best, tied=tied)
+    return Rounded(
+        evaluation.accuracy, sd=with_spread(evaluation).sd if sd else None, best=best, tied=tied
+    )
 
 
 def _marks_note(methods: int) -> list[str]:
@@ -64,7 +69,7 @@ def _one_dataset(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
         "Parameters": [_names(e)[1] for e in evaluations],
         "Accuracy (%)": [_accuracy(row, len(rows) - 1, sd=False) for row in rows],
     }
-    if first.sd is not None:
+    if with_spread(first).sd is not None:
         columns["SD"] = [Rounded(e.sd) for e in evaluations]
     columns["95 % interval"] = [interval_text(e.interval) for e in evaluations]
     notes = ["1-NN with L1. Times are for one thread, without decoding.", *notes]
@@ -119,21 +124,34 @@ def _matrix(datasets: Sequence[Sequence[Ranked]], notes: Sequence[str]) -> Table
     )
 
 
+def _for_a_paper(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
+    """One dataset's column of the matrix, with each method's interval and length beside it."""
+    table, by_method = _matrix([rows], notes), {row.method: row for row in rows}
+    cells = [
+        [*own, interval_text(row.held_out.interval), row.length]
+        for own in table.rows
+        for row in [by_method[str(own[0])]]
+    ]
+    columns = [*table.columns, "95 % interval", "Length"]
+    return replace(table, columns=columns, rows=cells, label=f"comparison {rows[0].dataset}")
+
+
 def comparison_tables(ranking: Ranking, paper: bool = False) -> list[Table]:
     """One dataset's ranking and task means; or methods by datasets, and then each ranking.
 
     For a `paper`, the methods by datasets stand alone.
     """
     datasets = [list(rows) for _, rows in groupby(ranking.rows, lambda row: row.dataset)]
+    if paper and len(datasets) > 1:
+        return [_matrix(datasets, ranking.notes)]
+    if paper and ranking.rows[0].held_out.accuracy is not None:
+        return [_for_a_paper(ranking.rows, ranking.notes), *_by_task(ranking.rows)]
     if len(datasets) == 1:
         [rows] = datasets
         marks = _marks_note(len(rows)) if rows[0].held_out.accuracy is not None else []
-        classes = [] if paper else class_notes(rows[0].held_out.class_counts)
+        classes = class_notes(rows[0].held_out.class_counts)
         return [_one_dataset(rows, [*marks, *ranking.notes, *classes]), *_by_task(rows)]
-    matrix = _matrix(datasets, ranking.notes)
-    if paper:
-        return [matrix]
-    tables = [matrix]
+    tables = [_matrix(datasets, ranking.notes)]
     for rows in datasets:
         tables += [_one_dataset(rows, class_notes(rows[0].held_out.class_counts)), *_by_task(rows)]
     return tables

@@ -11,7 +11,7 @@ from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import block_columns, dataset_label, interval_text, resampling_text
 
 _MOST_FOLDS = 10  # that get a row each
-_SYMBOLS = {"Beta": "β", "Weight": "w"}
+_SYMBOLS = {"Beta": "β"}
 
 
 def _setup(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
@@ -31,8 +31,7 @@ def _parameters(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
         symbols = ", ".join(_SYMBOLS.get(kind, kind.lower()) for kind in kinds)
         values = ", ".join(map(shown, kinds.values()))
         if weight is not None:
-            title = f"{block.name}: w ({symbols})" if kinds else f"{block.name}: w"
-            yield title, f"{shown(weight)} ({values})" if kinds else weight
+            yield block.name, f"{shown(weight)} ({values})" if kinds else weight
         elif kinds:
             yield f"{symbols}, {title}", next(iter(kinds.values())) if len(kinds) == 1 else values
     placed = {name for columns in own.values() for name in columns.values()}
@@ -86,7 +85,7 @@ def paper_tables(records: Sequence[StudyRecord]) -> list[Table]:
         if record.held_out and record.held_out.resampling
     ]
     if any(block.weight for record in records for block in record.blocks):
-        notes.insert(0, "w is a block's weight.")
+        notes.insert(0, "A block has its weight, and in brackets any β, bins or contrast.")
     table = Table(
         "Tuned parameters",
         ["", *headings],

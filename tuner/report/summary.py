@@ -22,6 +22,7 @@ from tuner.report.wording import (
     tuning_score,
     tuning_score_text,
     whitening_notes,
+    with_spread,
 )
 from tuner.space import is_fixed
 
@@ -128,7 +129,7 @@ def verdict(comparison: Comparison, descriptor: str) -> str:
 
 
 def _accuracy_row(evaluation: Evaluation) -> list[Cell]:
-    accuracy = Rounded(evaluation.accuracy, sd=evaluation.sd)
+    accuracy = with_spread(evaluation)
     balanced = Rounded(evaluation.balanced_accuracy)
     return [evaluation_label(evaluation), accuracy, interval_text(evaluation.interval), balanced]
 
@@ -170,7 +171,7 @@ def _fold_notes(evaluation: Evaluation, study: StudyRecord | None) -> list[str]:
             "Each fold was tuned on its own training images, so this is the accuracy of the whole "
             "procedure. The parameters above were tuned on all the images."
         )
-    if evaluation.sd is not None:
+    if with_spread(evaluation).sd is not None:
         notes.append(
             "± is the standard deviation over the folds, and no measure of the mean's error."
         )

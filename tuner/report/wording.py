@@ -33,6 +33,12 @@ def resampling_text(resampling: Resampling, count: int) -> str:
     return f"the dataset's own {count:,} folds"
 
 
+def with_spread(evaluation: Evaluation) -> Rounded:
+    """The accuracy with its deviation over any folds; but folds of one image are 0 or 100."""
+    single_images = len(evaluation.folds) == evaluation.test_images
+    return Rounded(evaluation.accuracy, sd=None if single_images else evaluation.sd)
+
+
 def is_nested(record: StudyRecord) -> bool:
     """Whether its accuracy comes from searches inside folds, and its parameters from all images."""
     return record.data.resampling is not None and record.data.fold is None

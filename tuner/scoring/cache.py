@@ -21,7 +21,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from tuner.datasets.views import View
-from tuner.descriptors.descriptor import Block, Setting, Term
+from tuner.descriptors.descriptor import Block, Describe, Setting, Term
 from tuner.descriptors.functions import FunctionBlock
 from tuner.errors import TunerError
 from tuner.kernels.simd import LANES
@@ -141,8 +141,10 @@ class BlockCache:
         workers: Workers,
         budget: int = BUDGET,
         disk: DiskCache | None = None,
+        describe: Describe | None = None,  # a quicker way to the views' vectors, on this machine
     ) -> None:
         self.workers, self._disk = workers, disk
+        self._describe = describe
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
@@ -221,7 +223,10 @@ class BlockCache:
             for block in sorted(missing, key=lambda block: -block.min_side)  # the slowest first
             for part in self._split_into_tasks(block, missing[block], workers_per_block)
         ]
-        results = self.workers.map(sweep, tasks, self._views)
+        if describe := self._describe:
+            results = self.workers.map(lambda task: [*map(pair_distances, describe(*task))], tasks)
+        else:
+            results = self.workers.map(sweep, tasks, self._views)
         for done, (block, settings) in enumerate(tasks):
             self.workers.progress("Describing the tuning set", done, len(tasks))
             for setting, triangle in zip(settings, next(results), strict=True):

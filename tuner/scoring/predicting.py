@@ -5,7 +5,7 @@ classified. If the memory budget runs out first, it is computed again in a later
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ BUDGET = 2 * 2**30  # bytes of features
 CHUNK_SAMPLES = 1200
 _PAIRS_PER_SAMPLE = 30_000  # describing a sample takes about as long as this many distances
 _STAGE = "Classifying held-out images"
+
+DescribeSamples = Callable[..., list[Features]]  # `describe_samples`, or a stand-in for it
 
 
 class _Part(NamedTuple):
@@ -171,6 +173,7 @@ def _classify_in_passes(
     best: _BestSoFar,
     workers: Workers,
     budget: int,
+    describe: DescribeSamples,
 ) -> None:
     done, total = 0, sum(map(len, chunks)) + sum(pairing.cost for pairing in pending)
 
@@ -192,9 +195,7 @@ def _classify_in_passes(
             if number in described:
                 total += len(chunk)
             described.add(number)
-            held[number] = describe_samples(
-                [samples[i] for i in chunk], descriptors, workers, advance
-            )
+            held[number] = describe([samples[i] for i in chunk], descriptors, workers, advance)
             ready = [pairing for pairing in pending if pairing.chunks <= held.keys()]
             pending = [pairing for pairing in pending if not pairing.chunks <= held.keys()]
             best.classify(ready, held, workers)
@@ -211,6 +212,7 @@ def nearest_samples(
     workers: Workers,
     *,
     folds: Sequence[int] | None = None,
+    describe: DescribeSamples = describe_samples,
     budget: int = BUDGET,
     chunk_samples: int = CHUNK_SAMPLES,
 ) -> list[np.ndarray]:
@@ -228,7 +230,7 @@ def nearest_samples(
     chunks = _make_chunks(samples, merged if folds else splits, chunk_samples)
     best = _BestSoFar(len(descriptors), merged, list(ranks_by_side.values()), folds)
     _classify_in_passes(
-        samples, chunks, _pairings(chunks, merged), descriptors, best, workers, budget
+        samples, chunks, _pairings(chunks, merged), descriptors, best, workers, budget, describe
     )
 
     starts = np.cumsum([0, *(len(split.test) for split in merged)])

@@ -106,7 +106,9 @@ class Study:
             # Only now, since the fitness would be flattered on the images that the blocks fit.
             if plan.recipe.fits_blocks and record.held_out is None:
                 params = record.params or {}
-                fitted = descriptor.fit_blocks(params, tuning.samples, tuning.views, self.workers)
+                fitted = descriptor.fit_blocks(
+                    params, tuning.samples, tuning.describe, self.workers
+                )
             self.update(contributions=self._contributions(fitness), whitening=fitted)
         tuning.views.clear()  # the evaluation needs the memory
 

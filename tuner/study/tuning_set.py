@@ -16,8 +16,9 @@ from tuner.datasets.fingerprint import layout_digests, training_digest
 from tuner.datasets.notes import findings
 from tuner.datasets.sampling import affordable_per_class, class_faults, draw_crossed, draw_per_class
 from tuner.datasets.views import View, load_views, pixel_digests
-from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.descriptor import Block, Descriptor, Setting
 from tuner.descriptors.probes import probe_space
+from tuner.descriptors.vectors import Vectors
 from tuner.errors import DataError, bullets
 from tuner.parallel import Workers
 from tuner.records import DataRecord, Settings, StudyRecord
@@ -31,6 +32,7 @@ from tuner.scoring.fitness import (
     matched,
     one_group_classes,
 )
+from tuner.scoring.shared import SharedVectors
 from tuner.space import Params
 from tuner.study.identity import CODE, current_versions
 from tuner.study.plan import Plan
@@ -45,6 +47,12 @@ class TuningSet:
     samples: Sequence[Sample]
     views: list[View]  # their pixels, in the same order
     settings: Settings  # the study's, with whatever was left to the data filled in
+    shared: SharedVectors | None = None  # the vectors that the folds of a study have in common
+
+    def describe(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]:
+        if self.shared:
+            return self.shared.describer(self.samples)(block, settings)
+        return block.describe(self.views, settings)
 
 
 def check_for_tuning(
@@ -203,7 +211,8 @@ class TuningFitness:
         if self.store and not descriptor.function and all(d.values for d in space.dimensions):
             owner = f"{self.store.display} {descriptor.name}"
             disk = DiskCache(owner, views, fresh=not self.store.names())
-        cache = BlockCache(views, self.workers, disk=disk)
+        describe = self.tuning.describe if self.tuning.shared else None
+        cache = BlockCache(views, self.workers, disk=disk, describe=describe)
         cache.expect(descriptor.blocks, space, self.expected_points)
         rules = settings.across_conditions, settings.across_groups
         return NeighbourFitness(descriptor, cache, samples, settings.objective, *rules)
