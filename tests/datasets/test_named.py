@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import tuner
 from tests.datasets.make import class_folders, names, noise, only_split, save
 from tuner.datasets import checking, images
 from tuner.datasets.catalog import load_dataset
@@ -196,14 +197,15 @@ def test_outex_has_a_task_for_each_problem(tmp_path):
 
 
 @pytest.mark.parametrize("retested", [4, 3])
-def test_rotating_folds_are_tuned_one_at_a_time(tmp_path, retested):
+def test_rotating_problems_are_folds(tmp_path, retested):
     problems = {"000": (range(4), range(4, 8)), "001": (range(4, 8), range(retested))}
     suite = outex_suite(tmp_path / "my suite", problems)
-    with pytest.raises(DataError, match="one fold at a time") as refusal:
-        draw_per_class(load_dataset("outex", tmp_path), 2, 0)
-    assert f"--data '{suite}/000', and so on up to --data '{suite}/001'" in str(refusal.value)
-    fold = load_dataset("outex", suite / "001")
-    assert names(fold, draw_per_class(fold, 2, 0)) == {f"{n:06}.bmp" for n in range(4, 8)}
+    for number in range(8):
+        save(suite / "images" / f"{number:06}.bmp", noise(number, 20, 20))
+    whole = tuner.tune("outex", data=tmp_path, q=8, generations=1)
+    alone = [tuner.tune("outex", data=suite / name, q=8, generations=1) for name in problems]
+    assert [fold.params for fold in whole.folds] == [study.params for study in alone]
+    assert [fold.accuracy for fold in whole.held_out.folds] == [s.held_out.accuracy for s in alone]
 
 
 def point_frames(folder, extra=""):

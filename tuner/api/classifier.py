@@ -33,8 +33,9 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
     honest scores.
 
     Args:
-        search, descriptor, plugin, objective, per_class, q, fixed, ranges, continuous, seed,
-        generations, ga, trials, jobs: As for `tuner.tune`.
+        search, descriptor, plugin, objective, per_class, q, fixed, ranges, continuous: As for
+            `tuner.tune`.
+        seed, generations, ga, trials, jobs: As for `tuner.tune`.
         storage: A store in which to keep each fit's study. The default is to keep none.
 
     Attributes:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from tuner.arguments import whole_number
+from tuner.arguments import type_checked, whole_number
 from tuner.datasets.dataset import Dataset, Sample, SharedSide, Task, numbered
 from tuner.datasets.notes import findings
 from tuner.datasets.splits import paired_splits, shuffled, sides, standard_splits
@@ -24,6 +24,7 @@ KTH_PROTOCOLS = ("paper", "train-three", "train-one")
 _MOST_LISTED = 32
 
 
+@type_checked
 def asked_resampling(
     folds: int | str | None, splits: int | None, train_fraction: float | None, protocol: str | None
 ) -> Resampling | None:

@@ -26,7 +26,7 @@ def class_notes(counts: Mapping[str, int], shown: int = 6) -> list[str]:
     return [f"Classes: {class_list(counts, shown)}."] if counts else []
 
 
-def pixel_notes(facts: Mapping[str, "ImageFacts"]) -> list[str]:
+def pixel_notes(facts: Mapping[str, "ImageFacts"], labelled: bool = True) -> list[str]:
     """Notes on the images, by name, whose pixels are probably not what the user takes them for."""
     shallow, deep = ([name for name in facts if facts[name].bits == bits] for bits in (8, 16))
     rarer = min(deep, shallow, key=len)
@@ -44,7 +44,7 @@ def pixel_notes(facts: Mapping[str, "ImageFacts"]) -> list[str]:
     )
     return findings(
         {
-            mixed: rarer,
+            mixed: rarer if labelled else [],
             darker.format(8, 257): [name for name in deep if 0 < facts[name].peak < 2**8],
             darker.format(12, 16): [name for name in deep if 2**8 <= facts[name].peak < 2**12],
             transparent: [name for name in facts if facts[name].transparent],

@@ -191,7 +191,11 @@ class Model:
             )
             for row, sample in enumerate(parts.samples)
         )
-        notes = [*known.notes, *mismatch_notes(known, parts, kinds), *pixel_notes(wholes.facts)]
+        notes = [
+            *known.notes,
+            *mismatch_notes(known, parts, kinds),
+            *pixel_notes(wholes.facts, labelled=False),
+        ]
         side = (tile or known.patch) if any(sample.region for sample in parts.samples) else None
         if side and tile is None:
             notes.append(
@@ -262,7 +266,7 @@ class Model:
             blocks=tuple(
                 (t.block.record.name, b.width) for t, b in zip(terms, first.blocks, strict=True)
             ),
-            notes=(*self._patch_notes(parts), *pixel_notes(images.facts)),
+            notes=(*self._patch_notes(parts), *pixel_notes(images.facts, labelled=False)),
         )
         return layout, _rows(first, described)
 

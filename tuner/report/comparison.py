@@ -150,7 +150,7 @@ def comparison_tables(ranking: Ranking, paper: bool = False) -> list[Table]:
         [rows] = datasets
         marks = _marks_note(len(rows)) if rows[0].held_out.accuracy is not None else []
         classes = class_notes(rows[0].held_out.class_counts)
-        return [_one_dataset(rows, [*marks, *ranking.notes, *classes]), *_by_task(rows)]
+        return [_one_dataset(rows, [*marks, *classes, *ranking.notes]), *_by_task(rows)]
     tables = [_matrix(datasets, ranking.notes)]
     for rows in datasets:
         tables += [_one_dataset(rows, class_notes(rows[0].held_out.class_counts)), *_by_task(rows)]
