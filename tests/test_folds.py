@@ -19,6 +19,7 @@ from tests.textures import labelled, texture, write_folder
 from tuner.datasets import folds as folding
 from tuner.model import evaluation
 from tuner.records import Resampling
+from tuner.scoring import shared
 from tuner.study import held_out
 
 QUICK = ("--q", 8, "--generations", 2)
@@ -266,3 +267,21 @@ def test_the_classifier_tunes_on_its_training_images_alone():
     assert fitted.score([images[i] for i in train], labels[train]) == 1
     assert GridSearchCV(classifier, {"q": [8, 16]}, cv=2).fit(images, names).best_score_ > 0.25
     assert tuner.list_studies() == []
+
+
+def test_folds_share_their_vectors_as_far_as_memory_allows(monkeypatch):
+    calls = []
+
+    @tuner.tunable(tuner.Choice("step", (1, 2, 3)))
+    def contrast(image, step):
+        calls.append(step)
+        return [np.abs(image[step:] - image[:-step].astype(float)).mean()]
+
+    images, labels = labelled(each=30)
+    options = {"descriptor": contrast, "folds": 5, "jobs": 1}
+    sharing = tuner.auto(images, labels, storage="a.db", **options)
+    few = len(calls)
+    monkeypatch.setattr(shared, "BUDGET", 1)
+    calls.clear()
+    assert tuner.auto(images, labels, storage="b.db", **options).held_out == sharing.held_out
+    assert few < len(calls) / 2

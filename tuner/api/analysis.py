@@ -100,6 +100,10 @@ def analyze(
     with Study(study, storage, source.place, (settings, svm), jobs, scheduler, progress) as running:
         workers = running.workers
         images, described = source.open(workers)
+        if images.fold_numbers:
+            raise TunerError(
+                f"{len(images.tasks):,} folds are too many rounds. Give fewer, or a split."
+            )
         described = structs.replace(described, resampling=None)  # any folds are just its rounds
         check = check_images(images, PATCH_SIDE, workers)
         facts = sample_facts(images.samples, workers)

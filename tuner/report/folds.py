@@ -14,13 +14,13 @@ from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import dataset_label, evaluation_label
 
 MOST_SHOWN = 50  # folds in a table; the JSON has them all
-_MOST_COLUMNS = 6  # of parameters beside the accuracies
+_MOST_COLUMNS = 5  # of folds whose parameters stand side by side
 
 
 def fold_table(
     evaluation: Evaluation, comparisons: Sequence[Comparison] = (), study: StudyRecord | None = None
 ) -> list[Table]:
-    """Each fold's accuracy, beside the references' and any study's parameters in that fold."""
+    """Each fold's accuracy, beside the references'."""
     folds = evaluation.folds
     if not 1 < len(folds) <= MOST_SHOWN:
         return []
@@ -33,10 +33,6 @@ def fold_table(
         for row, fold in zip(rows, comparison.reference.folds, strict=True):
             row.append(Rounded(fold.accuracy))
     if study and study.folds:
-        names = [d.name for d in study.space.free] if len(study.space.free) <= _MOST_COLUMNS else []
-        columns += names
-        for row, inner in zip(rows, study.folds, strict=True):
-            row += [inner.params[name] for name in names]
         first = study.folds[0].study
         notes.append(
             f"Each fold is a study in the dashboard and for `tuner show`, such as {first}."
@@ -53,13 +49,18 @@ def variation_table(study: StudyRecord) -> list[Table]:
     same = [
         name for name, own in spreads.items() if own.minimum == own.maximum == study.params[name]
     ]
+    listed = study.folds if len(study.folds) <= _MOST_COLUMNS else ()
     rows = [
-        [name, study.params[name], *parameter_row(name, own)[1:]]
+        [name, study.params[name], *(f.params[name] for f in listed), *parameter_row(name, own)[1:]]
         for name, own in spreads.items()
         if name not in same
     ]
+    each = [f"Fold {number}" for number in range(1, len(listed) + 1)]
+    columns = ["Parameter", "All images", *each, *SPREAD_COLUMNS] if rows else []
+    if listed:  # which shows the least and the greatest already
+        del columns[-3:-1]
+        rows = [row[:-3] + row[-1:] for row in rows]
     notes = [SPREAD_NOTE] if rows else []
     notes += [f"The same in every fold and on all images: {', '.join(same)}."] if same else []
-    columns = ("Parameter", "All images", *SPREAD_COLUMNS) if rows else ()
     title = f"Parameters over the {len(study.folds)} folds of {study.study}"
     return [Table(title, columns, rows, notes=notes + choice_notes(choices))]

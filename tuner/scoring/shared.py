@@ -3,7 +3,7 @@
 A vector depends on its own image alone, so one fold learns nothing of its test images by this.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Block, Describe, Setting, Term
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
-from tuner.scoring.features import Features
+from tuner.scoring.features import Features, describe_samples
 
 BUDGET = 2**30  # bytes of vectors
 
@@ -24,15 +24,18 @@ class SharedVectors:
         self._views = views
         self._rows = {sample.name: row for row, sample in enumerate(samples)}
         self._known: dict[tuple[Block, Setting], Vectors] = {}
+        self._bytes = 0
+
+    def serves(self, keys: Iterable[tuple[Block, Setting]]) -> bool:
+        """Whether it has these vectors or room for them. If not, describing fewer is quicker."""
+        return self._bytes < BUDGET or all(key in self._known for key in keys)
 
     def _all(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]:
-        found = {s: self._known[block, s] for s in settings if (block, s) in self._known}
-        if missing := [setting for setting in settings if setting not in found]:
+        if missing := [setting for setting in settings if (block, setting) not in self._known]:
             for setting, vectors in zip(missing, block.describe(self._views, missing), strict=True):
-                found[setting] = Vectors.join([vectors])  # which drops any spare capacity
-                if sum(kept.nbytes for kept in list(self._known.values())) < BUDGET:
-                    self._known[block, setting] = found[setting]
-        return [found[setting] for setting in settings]
+                self._known[block, setting] = kept = Vectors.join([vectors])  # with no spare room
+                self._bytes += kept.nbytes
+        return [self._known[block, setting] for setting in settings]
 
     def describer(self, samples: Sequence[Sample]) -> Describe:
         """What gives the vectors of just these samples."""
@@ -47,6 +50,8 @@ class SharedVectors:
         advance: Callable[[int], object] = int,
     ) -> list[Features]:
         """As the function of that name."""
+        if not self.serves(term.key for terms in descriptors for term in terms):
+            return describe_samples(samples, descriptors, workers, advance)
         describe = self.describer(samples)
 
         def finished(term: Term) -> Vectors:

@@ -50,7 +50,7 @@ class TuningSet:
     shared: SharedVectors | None = None  # the vectors that the folds of a study have in common
 
     def describe(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]:
-        if self.shared:
+        if self.shared and self.shared.serves((block, setting) for setting in settings):
             return self.shared.describer(self.samples)(block, settings)
         return block.describe(self.views, settings)
 
