@@ -21,7 +21,7 @@ from tuner.descriptors.baselines import BASELINES
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.plugins import load_plugin
-from tuner.errors import StoreError, TunerError, unknown
+from tuner.errors import StoreError, TunerError, some, unknown
 from tuner.files import FilePath
 from tuner.model.evaluation import evaluate_models
 from tuner.model.model import Model
@@ -35,10 +35,6 @@ from tuner.study.plan import RECIPES
 from tuner.study.store import open_store
 
 TABLE_2 = ("eclmp", "cilmp", *BASELINES)
-_OUR_SETTINGS = (
-    "CILMP, LCC and the other baselines have this program's settings, "
-    "so their rows do not reproduce published figures."
-)
 SEARCH_OPTIONS = (
     *("search", "descriptor", "objective", "per_class", "across_conditions", "across_groups", "q"),
     *("fixed", "ranges", "continuous", "seed", "search_seed", "generations", "ga", "trials"),
@@ -132,8 +128,11 @@ def compare(
             for note in own_notes:
                 notes.setdefault(note, []).append(label)
     said = [n if len(on) == len(sources) else f"{', '.join(on)}: {n}" for n, on in notes.items()]
-    if any(d.name in ("cilmp", *BASELINES) for d in methods.untuned):
-        said.append(_OUR_SETTINGS)
+    if ours := [d.name for d in methods.untuned if d.name in ("cilmp", *BASELINES)]:
+        said.append(
+            f"The settings of {some(ours)} are this program's, so they do not reproduce published "
+            "figures."
+        )
     return Ranking(tuple(rows), tuple(said))
 
 

@@ -41,14 +41,14 @@ def _accuracy(row: Ranked, rivals: int, sd: bool) -> Rounded:
     )
 
 
-def _marks_note(methods: int) -> list[str]:
+def _marks_note(methods: int, paper: bool = False) -> list[str]:
     if methods < 2:
         return []
     pairs = methods * (methods - 1) // 2
     corrected = f", with Bonferroni's correction for the {pairs} pairs" if pairs > 1 else ""
     return [
-        "The best is in bold or starred. † A paired test cannot tell it from the best at the 5 % "
-        f"level{corrected}."
+        f"The best is in bold{'' if paper else ' or starred'}. † A paired test cannot tell it from "
+        f"the best at the 5 % level{corrected}."
     ]
 
 
@@ -89,7 +89,7 @@ def _one_dataset(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
     return Table(title, list(columns), list(zip(*columns.values(), strict=True)), notes=notes)
 
 
-def _matrix(datasets: Sequence[Sequence[Ranked]], notes: Sequence[str]) -> Table:
+def _matrix(datasets: Sequence[Sequence[Ranked]], notes: Sequence[str], paper: bool) -> Table:
     """Methods down the side, the best on average first, and a column for each dataset."""
     by_method = [{row.method: row for row in rows} for rows in datasets]
 
@@ -119,14 +119,14 @@ def _matrix(datasets: Sequence[Sequence[Ranked]], notes: Sequence[str]) -> Table
         f"Held-out accuracy in percent{spread}",
         ["Method", *(_label(rows[0]) for rows in datasets)],
         cells,
-        notes=[*_marks_note(len(methods)), *said, *notes],
+        notes=[*_marks_note(len(methods), paper), *said, *notes],
         label="comparison",
     )
 
 
 def _for_a_paper(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
     """One dataset's column of the matrix, with each method's interval and length beside it."""
-    table, by_method = _matrix([rows], notes), {row.method: row for row in rows}
+    table, by_method = _matrix([rows], notes, paper=True), {row.method: row for row in rows}
     cells = [
         [*own, interval_text(row.held_out.interval), row.length]
         for own in table.rows
@@ -143,7 +143,7 @@ def comparison_tables(ranking: Ranking, paper: bool = False) -> list[Table]:
     """
     datasets = [list(rows) for _, rows in groupby(ranking.rows, lambda row: row.dataset)]
     if paper and len(datasets) > 1:
-        return [_matrix(datasets, ranking.notes)]
+        return [_matrix(datasets, ranking.notes, paper)]
     if paper and ranking.rows[0].held_out.accuracy is not None:
         return [_for_a_paper(ranking.rows, ranking.notes), *_by_task(ranking.rows)]
     if len(datasets) == 1:
@@ -151,7 +151,7 @@ def comparison_tables(ranking: Ranking, paper: bool = False) -> list[Table]:
         marks = _marks_note(len(rows)) if rows[0].held_out.accuracy is not None else []
         classes = class_notes(rows[0].held_out.class_counts)
         return [_one_dataset(rows, [*marks, *classes, *ranking.notes]), *_by_task(rows)]
-    tables = [_matrix(datasets, ranking.notes)]
+    tables = [_matrix(datasets, ranking.notes, paper)]
     for rows in datasets:
         tables += [_one_dataset(rows, class_notes(rows[0].held_out.class_counts)), *_by_task(rows)]
     return tables

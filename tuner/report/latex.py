@@ -113,7 +113,10 @@ def _float(caption: str, label: str, tabular: Iterable[str], notes: Sequence[str
         yield rf"\label{{tab:{label}}}"
     yield r"\smallskip\footnotesize"
     yield from tabular
-    yield from (escaped(note) + r"\par" for note in notes)
+    if notes:
+        yield r"\parbox{\linewidth}{\raggedright"
+        yield from map(escaped, notes)
+        yield "}"
     yield r"\end{table}"
 
 

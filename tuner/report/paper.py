@@ -11,7 +11,6 @@ from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import block_columns, dataset_label, interval_text, resampling_text
 
 _MOST_FOLDS = 10  # that get a row each
-_SYMBOLS = {"Beta": "β"}
 
 
 def _setup(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
@@ -20,27 +19,29 @@ def _setup(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
     yield "Seed", record.settings.search_seed
 
 
-def _parameters(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
-    """A row for each kept block, with a weight before its other parameters; then shared ones."""
+def _blocks(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
+    """Each block's own parameters, after any weight. A dropped block has an empty cell."""
     params, own = record.params or {}, block_columns(record)
-    kept = [block for block in record.blocks if not block.weight or params.get(block.weight)]
-    for block in kept:
-        title = f"{block.information} {block.configuration}".strip()
+    for block in record.blocks:
         kinds = {kind: params.get(name) for kind, name in own[block.name].items()}
         weight = kinds.pop("Weight", None)
-        symbols = ", ".join(_SYMBOLS.get(kind, kind.lower()) for kind in kinds)
         values = ", ".join(map(shown, kinds.values()))
-        if weight is not None:
-            yield block.name, f"{shown(weight)} ({values})" if kinds else weight
+        if block.weight:
+            yield (
+                block.name,
+                None if not weight else f"{shown(weight)} ({values})" if kinds else weight,
+            )
         elif kinds:
-            yield f"{symbols}, {title}", next(iter(kinds.values())) if len(kinds) == 1 else values
-    placed = {name for columns in own.values() for name in columns.values()}
-    of_dropped = {n for b in record.blocks for n in b.parameters}.difference(
-        name for block in kept for name in block.parameters
-    )
+            symbols = ", ".join("β" if kind == "Beta" else kind.lower() for kind in kinds)
+            title = f"{symbols}, {block.information} {block.configuration}".strip()
+            yield title, next(iter(kinds.values())) if len(kinds) == 1 else values
+
+
+def _shared(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
+    placed = {name for columns in block_columns(record).values() for name in columns.values()}
     for name in record.space.names:
-        if name not in placed | of_dropped:
-            yield "Q" if name == "q" else name, params.get(name)
+        if name not in placed:
+            yield "Q" if name == "q" else name, (record.params or {}).get(name)
 
 
 def _folds(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
@@ -72,9 +73,10 @@ def paper_tables(records: Sequence[StudyRecord]) -> list[Table]:
     """Parameters down the side and a column for each study; then any repeats and analyses."""
     rows: list[list[Cell]] = []
     rules = []
-    for section in (_setup, _parameters, _folds, _accuracy):
+    for section in (_setup, _blocks, _shared, _folds, _accuracy):
         columns = [dict(section(record)) for record in records]
-        labels = dict.fromkeys(name for own in columns for name in own if shown(own[name]))
+        every = dict.fromkeys(name for own in columns for name in own)
+        labels = [name for name in every if any(shown(own.get(name)) for own in columns)]
         if labels and rows:
             rules.append(len(rows))
         rows += [[label, *(own.get(label) for own in columns)] for label in labels]
