@@ -5,7 +5,7 @@ from benchmarks.timing import real_data, tuner_command
 
 def measure() -> dict[str, object]:
     data = ("--dataset", "usptex", "--data", real_data())
-    figures = {}
+    figures: dict[str, object] = {}
     for name, runs, command, folding in (
         ("evaluate", 3, ("evaluate", *data, "--published"), ("--splits", 10)),
         ("auto", 1, ("auto", *data), ("--folds", 5)),
@@ -13,6 +13,10 @@ def measure() -> dict[str, object]:
         one, many = (
             min(tuner_command(*command, *extra) for _ in range(runs)) for extra in ((), folding)
         )
-        figures[name] = {"one": one._asdict(), "many": many._asdict()}
-        figures[f"{name}_ratio"] = many.seconds / one.seconds
+        figures[name] = {
+            "one_s": one.seconds,
+            "many_s": many.seconds,
+            "ratio": many.seconds / one.seconds,
+            "many_peak_mb": many.peak_mb,
+        }
     return figures

@@ -117,12 +117,10 @@ def compare(
         datasets = [source.open(workers)[0] for source in sources]  # a missing one wastes no work
         store = None
         with suppress(StoreError):  # in a read-only folder, the rows are still worth having
-            store = held.enter_context(
-                held.enter_context(open_store(storage, write=True)).results()
-            )
-        for source, images, label in zip(
-            sources, datasets, _distinct(d.name for d in datasets), strict=True
-        ):
+            opened = held.enter_context(open_store(storage, write=True))
+            store = held.enter_context(opened.results())
+        headings = _distinct(images.name for images in datasets)
+        for source, images, label in zip(sources, datasets, headings, strict=True):
             own_rows, own_notes = methods.measure(source, images, workers, store)
             rows += [replace(row, dataset=label) for row in own_rows]
             for note in own_notes:
@@ -157,15 +155,10 @@ class _Methods:
         for options in self.searches:
             seed: dict[str, Any] = {"split_seed": source.split_seed or 0}
             record = tune(source, **(seed | self.run_options | options))
-            models.append(
-                with_fold_models(
-                    study_model(record, options["descriptor"]), self.run_options["storage"]
-                )
-            )
-            search = record.settings.search
-            names.append(
-                f"{record.settings.descriptor} tuned by {_SEARCH_NAMES.get(search, search)}"
-            )
+            tuned = study_model(record, options["descriptor"])
+            models.append(with_fold_models(tuned, self.run_options["storage"]))
+            search = _SEARCH_NAMES.get(options["search"], options["search"])
+            names.append(f"{tuned.descriptor.name} tuned by {search}")
         # Row by row, so that each is stored as it ends; unless each would decode the images anew.
         kept = in_memory(images)
         batches = [[model] for model in models] if kept else [models]
