@@ -94,7 +94,7 @@ def test_a_tie_is_broken_as_in_a_manifest_with_that_split():
     assert [fold.accuracy for fold in found.folds] == pytest.approx([100 / 5, 200 / 7])
 
 
-@pytest.mark.parametrize("conditions", [None, ["a", "b"] * 36])
+@pytest.mark.parametrize("conditions", [None, ["a", "b"] * 36, ["a", "b"] * 35 + ["c", "a"]])
 def test_many_folds_give_what_listed_ones_do(monkeypatch, conditions):
     images, labels = labelled(classes=6, each=12, shape=(16, 16))
     dataset = tuner.from_arrays(images, labels, conditions=conditions, groups=np.arange(72) // 2)

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from tuner.arguments import type_checked, whole_number
 from tuner.datasets.dataset import Dataset, Sample, SharedSide, Task, numbered
-from tuner.datasets.notes import findings
+from tuner.datasets.notes import SUBFOLDER_HINT, findings
 from tuner.datasets.splits import paired_splits, shuffled, sides, standard_splits
 from tuner.errors import DataError, TunerError, some, unknown
 from tuner.records import Resampling
@@ -56,7 +56,7 @@ def resampled(dataset: Dataset, asked: Resampling, seed: int) -> Dataset:
     samples = dataset.samples
     if asked.folds == len({sample.surface for sample in samples}):
         asked = structs.replace(asked, folds="groups")
-    _check_groups(samples, asked)
+    _check_groups(samples, asked, SUBFOLDER_HINT if _by_subfolder(dataset) else "")
     pooled = () if dataset.drawn_split else ("The dataset's own split was not used.",)
     notes = (*(note for note in dataset.notes if note not in dataset.split_notes), *pooled)
     bare = replace(dataset, notes=notes, split_notes=(), missing_tasks=(), drawn_split=True)
@@ -69,7 +69,7 @@ def resampled(dataset: Dataset, asked: Resampling, seed: int) -> Dataset:
         made = with_folds(bare, names, asked)
     else:
         made = with_folds(bare, [sample.surface for sample in samples], asked)
-    return replace(made, notes=made.notes + _notes(samples, asked))
+    return replace(made, notes=made.notes + _notes(dataset, asked))
 
 
 def with_folds(dataset: Dataset, names: Sequence[str], resampling: Resampling) -> Dataset:
@@ -86,10 +86,11 @@ def with_folds(dataset: Dataset, names: Sequence[str], resampling: Resampling) -
     tests: dict[str, dict[str | None, list[int]]] = {name: defaultdict(list) for name in order}
     for index, (sample, name) in enumerate(zip(samples, names, strict=True)):
         tests[name][sample.condition].append(index)
-    tasks = [
-        Task(name, paired_splits(train, {c: tuple(side) for c, side in test.items()}))
-        for name, test in tests.items()
-    ]
+    tasks = []
+    for name, test in tests.items():
+        # A condition that only this fold has leaves nothing to train on.
+        others = {c: side for c, side in train.items() if len(side) > len(test.get(c, ()))}
+        tasks.append(Task(name, paired_splits(others, {c: tuple(s) for c, s in test.items()})))
     numbers = tuple(numbered(names).tolist())
     return _checked(
         replace(dataset, tasks=tuple(tasks), fold_numbers=numbers, resampling=resampling)
@@ -109,24 +110,32 @@ def _groups_by_class(samples: Sequence[Sample]) -> Counter[str]:
     return Counter(label for label, _ in {(sample.label, sample.surface) for sample in samples})
 
 
-def _check_groups(samples: Sequence[Sample], asked: Resampling) -> None:
+def _by_subfolder(dataset: Dataset) -> bool:
+    return dataset.folder is not None and dataset.folder.subfolder_groups
+
+
+def _check_groups(samples: Sequence[Sample], asked: Resampling, hint: str) -> None:
     counts = _groups_by_class(samples)
     if lone := sorted(label for label, count in counts.items() if count < 2):
         raise DataError(
             f"These classes have a single image, or a single group of images or copies, so none "
             f"can be both trained on and tested: {some(lone)}. Add images or remove those classes."
+            f" {hint}".rstrip()
         )
     if isinstance(asked.folds, int) and asked.folds > (most := max(counts.values())):
         raise DataError(
             f"No class has more than {most} independent images or groups, too few to stratify "
-            f"{asked.folds} folds. Give --folds {most} or fewer, or --folds groups."
+            f"{asked.folds} folds. Give --folds {most} or fewer, or --folds groups. {hint}".rstrip()
         )
 
 
-def _notes(samples: Sequence[Sample], asked: Resampling) -> tuple[str, ...]:
+def _notes(dataset: Dataset, asked: Resampling) -> tuple[str, ...]:
+    samples = dataset.samples
     sizes = Counter(sample.surface for sample in samples)
     whole = sorted(surface for surface, size in sizes.items() if size > 1)
     notes = [f"Groups and copies kept whole ({len(whole):,}): {some(whole, 3)}."] if whole else []
+    if whole and _by_subfolder(dataset):
+        notes.append(SUBFOLDER_HINT)
     least = asked.folds if isinstance(asked.folds, int) else 0
     few = [label for label, count in _groups_by_class(samples).items() if count < least]
     return (*notes, *findings({"Classes with too few groups to be tested in every fold": few}))

@@ -8,6 +8,10 @@ from tuner.errors import some
 if TYPE_CHECKING:
     from tuner.datasets.dataset import ImageFacts
 
+SUBFOLDER_HINT = (
+    "The groups are the class folders' sub-folders; if those are not specimens, add "
+    "--no-subfolder-groups."
+)
 NAMED_HINT = "A set from `tuner data list` needs its name as --dataset and its path as --data."
 
 

@@ -18,7 +18,7 @@ from tuner.datasets.dataset import Dataset, FolderOptions, Sample, Source, Split
 from tuner.datasets.folds import with_folds
 from tuner.datasets.images import ArrayImage, check_scale
 from tuner.datasets.labels import one_spelling
-from tuner.datasets.notes import findings, pixel_notes
+from tuner.datasets.notes import SUBFOLDER_HINT, findings, pixel_notes
 from tuner.datasets.splits import connected, standard_splits, training_groups
 from tuner.errors import DataError, bullets, some
 from tuner.parallel import Workers
@@ -27,10 +27,6 @@ from tuner.records import Resampling
 MAX_CONDITIONS = 300  # the splits grow as their square
 VALIDATION = ("val", "valid", "validation")
 SIDES = ("train", "test", *VALIDATION)
-_SUBFOLDER_HINT = (
-    "The groups are the class folders' sub-folders; if those are not specimens, add "
-    "--no-subfolder-groups."
-)
 
 
 class LabelledImage(NamedTuple):
@@ -252,7 +248,7 @@ def _kept_together(
     if not whole:
         return []
     note = f"Groups kept together on one side of the split ({len(whole):,}): {some(whole, 3)}."
-    return [f"{note} {_SUBFOLDER_HINT}" if subfolder_groups else note]
+    return [f"{note} {SUBFOLDER_HINT}" if subfolder_groups else note]
 
 
 def _no_split(samples: Sequence[Sample], trains: Sequence[bool], subfolder_groups: bool) -> str:
@@ -263,7 +259,7 @@ def _no_split(samples: Sequence[Sample], trains: Sequence[bool], subfolder_group
         f"No image is left for testing among the classes {classes}. Give each class several "
         "images that are neither copies nor in one group, or mark some as 'test' in a manifest."
     )
-    return f"{fault} {_SUBFOLDER_HINT}" if subfolder_groups else fault
+    return f"{fault} {SUBFOLDER_HINT}" if subfolder_groups else fault
 
 
 def _note(text: str, copies: Sequence[Sequence[Sample]]) -> list[str]:
