@@ -308,6 +308,11 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     rounded: bool = False  # whether continuous parameters are searched to a few digits only
     probes: tuple[Probe, ...] = ()  # by which a user's descriptor is recognised
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether its accuracy comes from searches in folds, and its parameters from all images."""
+        return self.data.resampling is not None and self.data.fold is None
+
     def computes_unlike(self, probes: Iterable[Probe]) -> bool:
         """Whether these probes show another descriptor than the one that this study tuned."""
         return any(probe.contradicts(own) for probe in probes for own in self.probes)

@@ -155,6 +155,10 @@ class Dataset:
         """How many samples each class has, in the order of the names."""
         return dict(sorted(Counter(sample.label for sample in self.samples).items()))
 
+    @property
+    def grouped_by_subfolder(self) -> bool:
+        return self.folder is not None and self.folder.subfolder_groups
+
     def extent(self, sample: Sample) -> Region:
         """The part of its image that a sample is. The image must have been checked."""
         facts = self.facts[sample.source.name]

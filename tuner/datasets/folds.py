@@ -56,7 +56,7 @@ def resampled(dataset: Dataset, asked: Resampling, seed: int) -> Dataset:
     samples = dataset.samples
     if asked.folds == len({sample.surface for sample in samples}):
         asked = structs.replace(asked, folds="groups")
-    _check_groups(samples, asked, SUBFOLDER_HINT if _by_subfolder(dataset) else "")
+    _check_groups(samples, asked, SUBFOLDER_HINT if dataset.grouped_by_subfolder else "")
     pooled = () if dataset.drawn_split else ("The dataset's own split was not used.",)
     notes = (*(note for note in dataset.notes if note not in dataset.split_notes), *pooled)
     bare = replace(dataset, notes=notes, split_notes=(), missing_tasks=(), drawn_split=True)
@@ -110,10 +110,6 @@ def _groups_by_class(samples: Sequence[Sample]) -> Counter[str]:
     return Counter(label for label, _ in {(sample.label, sample.surface) for sample in samples})
 
 
-def _by_subfolder(dataset: Dataset) -> bool:
-    return dataset.folder is not None and dataset.folder.subfolder_groups
-
-
 def _check_groups(samples: Sequence[Sample], asked: Resampling, hint: str) -> None:
     counts = _groups_by_class(samples)
     if lone := sorted(label for label, count in counts.items() if count < 2):
@@ -134,7 +130,7 @@ def _notes(dataset: Dataset, asked: Resampling) -> tuple[str, ...]:
     sizes = Counter(sample.surface for sample in samples)
     whole = sorted(surface for surface, size in sizes.items() if size > 1)
     notes = [f"Groups and copies kept whole ({len(whole):,}): {some(whole, 3)}."] if whole else []
-    if whole and _by_subfolder(dataset):
+    if whole and dataset.grouped_by_subfolder:
         notes.append(SUBFOLDER_HINT)
     least = asked.folds if isinstance(asked.folds, int) else 0
     few = [label for label, count in _groups_by_class(samples).items() if count < least]

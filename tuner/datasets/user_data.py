@@ -158,7 +158,7 @@ def assemble(
 
 def _with_split(dataset: Dataset, trains: Sequence[bool], notes: Sequence[str]) -> Dataset:
     samples = dataset.samples
-    subfolder_groups = dataset.folder is not None and dataset.folder.subfolder_groups
+    subfolder_groups = dataset.grouped_by_subfolder
     varied = samples[0].condition is not None
     if not (splits := standard_splits(samples, trains)):
         no_split = _no_split(samples, trains, subfolder_groups)

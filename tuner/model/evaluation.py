@@ -120,7 +120,7 @@ def _refuse_tuning_images(
 
 
 def _hint(record: StudyRecord, dataset: Dataset) -> str:
-    if record.data.resampling and record.data.fold is None:
+    if record.is_nested:
         return " Its figure comes from its own folds: run its command to the end, and keep to them."
     if dataset.resampling:
         return " For a figure on folds, give them to the search, which then tunes inside each."
@@ -129,7 +129,7 @@ def _hint(record: StudyRecord, dataset: Dataset) -> str:
 
 def _known_to_be_clean(record: StudyRecord, dataset: Dataset, check: ImageCheck) -> bool:
     """Whether this is the study's own split of the same pixels, with no tuning image copied."""
-    if record.data.resampling and record.data.fold is None:  # it drew on all the images
+    if record.is_nested:  # it drew on all the images
         return False
     stored = record.data.fingerprint
     same_pixels = dataset.rendered or check.digest in (record.test_digest, stored.get("pixels"))

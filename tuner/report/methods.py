@@ -13,7 +13,6 @@ from tuner.report.table import Rounded, shown
 from tuner.report.wording import (
     balance_notes,
     interval_notes,
-    is_nested,
     references,
     resampling_text,
     tuning_score_text,
@@ -93,7 +92,7 @@ def _tuning_set(record: StudyRecord) -> str:
     if settings.per_class is not None:
         most = "at most " if settings.search == "auto" else ""
         drawn = f"{most}{settings.per_class} per class, drawn with seed {settings.seed}"
-    if is_nested(record):
+    if record.is_nested:
         return (
             f"The search was run inside each fold, on its training images alone, and last on all "
             f"the images for the parameters reported. That last one used {len(data.tuning_set):,} "

@@ -15,7 +15,6 @@ from tuner.report.wording import (
     evaluation_label,
     interval_notes,
     interval_text,
-    is_nested,
     is_unbalanced,
     references,
     resampling_text,
@@ -206,7 +205,7 @@ def held_out_summary(record: StudyRecord) -> list[Table]:
     if record.params is None:
         return []
     note = "Not measured. The tuning score is no estimate of it: the search chose its maximum."
-    if is_nested(record):
+    if record.is_nested:
         done = _counted(len(record.folds), "fold")
         note += f" With {done} done, the same command without --no-evaluate goes on from here."
     return [Table("Held-out accuracy", (), (), notes=[note])]
@@ -224,7 +223,7 @@ def evaluation_summary(evaluation: Evaluation) -> list[Table]:
 
 
 def _awaits_folds(record: StudyRecord) -> bool:
-    return is_nested(record) and record.test_digest is not None and record.held_out is None
+    return record.is_nested and record.test_digest is not None and record.held_out is None
 
 
 def study_list(records: Sequence[StudyRecord]) -> list[Table]:

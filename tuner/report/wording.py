@@ -39,11 +39,6 @@ def with_spread(evaluation: Evaluation) -> Rounded:
     return Rounded(evaluation.accuracy, sd=None if single_images else evaluation.sd)
 
 
-def is_nested(record: StudyRecord) -> bool:
-    """Whether its accuracy comes from searches inside folds, and its parameters from all images."""
-    return record.data.resampling is not None and record.data.fold is None
-
-
 def whitening_notes(record: StudyRecord) -> list[str]:
     note = (
         "After the search, the covariance blocks were whitened against their variation within the "
