@@ -1,0 +1,138 @@
+"""A study as it is stored, with its trials."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from tuner.records.analysis import Analysis
+from tuner.records.evaluation import Comparison, Evaluation, Resampling
+from tuner.records.settings import Settings
+from tuner.space import Params, Space
+
+PIXEL_SCALE = "0..255 (16-bit values divided by 257)"
+
+
+class Trial(Struct, frozen=True):
+    params: Params
+    score: float
+    generation: int  # the batch that first asked for it, from 0
+    details: dict[str, float] = field(default_factory=dict)  # such as the margin
+
+
+class Generation(Struct, frozen=True):
+    """One batch of a search."""
+
+    best: float
+    mean: float
+
+
+class DataRecord(Struct, frozen=True, kw_only=True):
+    name: str  # a named dataset, or the folder's or manifest's own name
+    dataset: str | None  # `--dataset` and `--data` as they find it again; None for arrays
+    data: str | None
+    synthetic: bool
+    classes: int
+    samples: int
+    patch: int | None = None  # the samples' side, where they are squares cut from the images
+    tuning_set: tuple[str, ...] = ()  # sample names
+    tuning_digests: tuple[str, ...] = ()  # of their pixels, to recognise them in any test set
+    fingerprint: dict[str, str] = field(default_factory=dict)  # what was hashed -> its digest
+    notes: tuple[str, ...] = ()  # what a reader of any figure on this data must be told
+    pattern: str | None = None  # `--pattern`
+    subfolder_groups: bool = False  # whether any sub-folders of the classes were groups
+    resampling: Resampling | None = None
+    fold: int | None = None  # of a study inside one of those folds: which, from 0
+    drawn_split: bool = False  # whether the split or the folds are our draw, by the split seed
+    groups: int | None = None  # how many, counting those that copies join as one
+    rendered: bool = False  # made from a fixed recipe, so that its layout alone identifies it
+    training_digest: str | None = None  # of the training images' names, labels and pixels
+    tuning_sketches: bytes = b""  # to recognise inexact copies of the tuning images
+    class_counts: dict[str, int] = field(default_factory=dict)  # the samples of each class
+
+
+class BlockRecord(Struct, frozen=True):
+    """One row of the paper's Table 1."""
+
+    name: str
+    information: str  # such as "Colour-texture"
+    configuration: str  # such as "(8, 2, 1)"
+    parameters: tuple[str, ...]  # its own first, such as its beta; then shared ones, such as q
+    weight: str | None = None  # the parameter that weights it
+
+
+class Whitening(Struct, frozen=True):
+    """Takes a block's vector x to gain (x - A'A x), where A is `axes` times `step`."""
+
+    gain: float
+    step: float
+    axes: bytes  # int8, row after row; base64 in JSON
+
+
+class Probe(Struct, frozen=True):
+    """What a user's descriptor computes for fixed synthetic images, with these parameters."""
+
+    params: Params
+    side: tuple[int, int]  # the images' height and width
+    outputs: tuple[float, ...]  # a few sums over the vectors; none if the descriptor failed
+
+    def contradicts(self, other: "Probe") -> bool:
+        """Whether the same question got another answer, beyond what rounding explains."""
+        if (self.params, self.side) != (other.params, other.side):
+            return False
+        if not (self.outputs and other.outputs):
+            return self.outputs != other.outputs
+        length, total_size, *_ = self.outputs
+        gaps = (abs(a - b) for a, b in zip(self.outputs, other.outputs, strict=True))
+        return length != other.outputs[0] or max(gaps) > 1e-5 * total_size
+
+
+class FoldStudy(Struct, frozen=True):
+    """The study that was tuned inside one fold, on that fold's training images."""
+
+    study: str
+    params: Params
+    tuning_score: float
+
+
+class StudyRecord(Struct, frozen=True, kw_only=True):
+    """A study as it stands. The best trial's fields are None until it has one."""
+
+    study: str
+    params: Params | None = None
+    tuning_score: float | None = None
+    tied: int = 0  # trials with the top score; `params` has the best margin among them
+    evaluations: int = 0  # asked for, repeats included
+    distinct: int = 0
+    finished: bool = False
+    stop_reason: str | None = None
+    held_out: Evaluation | None = None
+    comparison: Comparison | None = None  # with the same descriptor, untuned
+    baseline: Comparison | None = None  # with the descriptor that this one extends, if any
+    analysis: Analysis | None = None  # of a finished `tuner analyze`
+    # Per kept block, the tuning score that is lost when it alone is dropped.
+    contributions: dict[str, float] = field(default_factory=dict)
+    unmatched: int = 0  # tuning images with no legal match, left out of the fitness
+    settings: Settings
+    space: Space
+    blocks: tuple[BlockRecord, ...]
+    data: DataRecord
+    history: tuple[Generation, ...] = ()
+    trials: int | None = None  # the total asked of TPE or random search
+    test_digest: str | None = None  # of the images that `held_out` was measured on
+    plugin: str | None = None  # the file that defines a user's descriptor
+    pixel_scale: str = PIXEL_SCALE
+    versions: dict[str, str] = field(default_factory=dict)
+    whitening: dict[str, Whitening] = field(default_factory=dict)  # by block, after `tuner auto`
+    folds: tuple[FoldStudy, ...] = ()  # those that are done, in the order of `held_out.folds`
+    parent: str | None = None  # the study of which this is a fold
+    rounded: bool = False  # whether continuous parameters are searched to a few digits only
+    probes: tuple[Probe, ...] = ()  # by which a user's descriptor is recognised
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether its accuracy comes from searches in folds, and its parameters from all images."""
+        return self.data.resampling is not None and self.data.fold is None
+
+    def computes_unlike(self, probes: Iterable[Probe]) -> bool:
+        """Whether these probes show another descriptor than the one that this study tuned."""
+        return any(probe.contradicts(own) for probe in probes for own in self.probes)
