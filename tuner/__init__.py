@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tuner.datasets.arrays import from_arrays as from_arrays
     from tuner.datasets.catalog import load_dataset as load_dataset
     from tuner.datasets.images import read_image as read_image
+    from tuner.descriptors.catalog import combine as combine
     from tuner.descriptors.functions import tunable as tunable
     from tuner.descriptors.mapped import eclmp as eclmp
     from tuner.errors import TunerError as TunerError
@@ -46,6 +47,7 @@ _MODULES = {
     "TunerError": "errors",
     "analyze": "api.analysis",
     "auto": "api.tuning",
+    "combine": "descriptors.catalog",
     "compare": "api.comparison",
     "delete_study": "api.studies",
     "eclmp": "descriptors.mapped",

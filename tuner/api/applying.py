@@ -38,6 +38,7 @@ def features(
     export: FilePath | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
+    network: FilePath | None = None,
     published_for: str | None = None,
     betas: Iterable[float] | None = None,
     params: Mapping[str, Any] | None = None,
@@ -57,6 +58,7 @@ def features(
         study: A study's name or record.
         export: A JSON export to read the study from, in place of the store.
         descriptor, plugin: Your own descriptor, if that is what was tuned.
+        network: The folder of the study's network, if that is not where the study found it.
         published_for, betas, params, q: Other parameters, as for `evaluate`.
         tile: Describes each square of this side, row by row, and not each whole image.
         output: A .npy or .csv file to which the rows go one at a time, and not into memory.
@@ -80,10 +82,14 @@ def features(
     note_output(output)
     if model is None:
         record = find_study(study, storage, export)
-        chosen = ModelChoice(record, descriptor, plugin, published_for, betas, params, q).model()
+        chosen = ModelChoice(
+            record, descriptor, plugin, published_for, betas, params, q, network=network
+        ).model()
     else:
         others = {"study": study, "export": export, "published-for": published_for, "beta": betas}
-        chosen = _given_model(model, descriptor, plugin, others | {"param": params or None, "q": q})
+        chosen = _given_model(
+            model, descriptor, plugin, network, others | {"param": params or None, "q": q}
+        )
     with Workers(jobs, progress=progress) as workers:
         layout, rows = chosen.describe(new_images(images), tile, workers)
         count, length = layout.shape
@@ -108,13 +114,14 @@ def predict(
     pattern: str | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
+    network: FilePath | None = None,
     tile: int | None = None,
     map: FilePath | None = None,
     storage: FilePath | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Predictions:
-    """Labels each image with the class of the nearest training image.
+    """Labels each image with one of the training images' classes.
 
     With a study and not a model, all the training images are described again at every call.
 
@@ -125,6 +132,7 @@ def predict(
         study: A study's name or record.
         export: A JSON export to read the study from, in place of the store.
         descriptor, plugin: Your own descriptor, if that is what was tuned.
+        network: The folder of the study's network, if that is not where the study found it.
         dataset, labels, data, pattern: Other training images than the study's, as for `tune`. If
             they come with no split, all of them are used.
         tile: Labels each square of this side, row by row, and not each whole image.
@@ -133,8 +141,8 @@ def predict(
         storage, jobs, progress: As for `tune`.
 
     Returns:
-        A sequence of the labels. Its `predictions` also have each image's nearest training image,
-        and whether it looks like none of the classes.
+        A sequence of the labels. Its `predictions` also have each image's nearest training image
+        of that class, and whether it looks like none of the classes.
 
     Raises:
         TunerError: Neither a model nor a study is given, or an image is missing, unreadable or too
@@ -154,9 +162,12 @@ def predict(
             "data": data,
             "pattern": pattern,
         }
-        fitted, queries = _given_model(model, descriptor, plugin, others), new_images(images)
+        fitted, queries = (
+            _given_model(model, descriptor, plugin, network, others),
+            new_images(images),
+        )
     elif record := find_study(study, storage, export):
-        unfitted, queries = study_model(record, descriptor, plugin), new_images(images)
+        unfitted, queries = study_model(record, descriptor, plugin, network), new_images(images)
         with Workers(jobs, progress=progress) as workers:
             training = _training_images(
                 record, DataSource(dataset, labels, data, None, pattern), workers
@@ -177,13 +188,14 @@ def _given_model(
     model: FilePath | Model,
     descriptor: str | Descriptor | None,
     plugin: FilePath | None,
+    network: FilePath | None,
     other_options: Mapping[str, object],
 ) -> Model:
     if given := [f"--{name}" for name, value in other_options.items() if value is not None]:
         raise TunerError(
             f"A model has its own parameters and images. Leave out {', '.join(given)}."
         )
-    return model if isinstance(model, Model) else Model.load(model, descriptor, plugin)
+    return model if isinstance(model, Model) else Model.load(model, descriptor, plugin, network)
 
 
 def _training_images(record: StudyRecord, source: DataSource, workers: Workers) -> Dataset:

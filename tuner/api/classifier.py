@@ -33,9 +33,8 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
     honest scores.
 
     Args:
-        search, descriptor, plugin, objective, per_class, q, fixed, ranges, continuous: As for
-            `tuner.tune`.
-        seed, generations, ga, trials, jobs: As for `tuner.tune`.
+        search, descriptor, plugin, network, classifier, objective, per_class: As for `tuner.tune`.
+        q, fixed, ranges, continuous, seed, generations, ga, trials, jobs: As for `tuner.tune`.
         storage: A store in which to keep each fit's study. The default is to keep none.
 
     Attributes:
@@ -62,6 +61,8 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         *,
         descriptor: str | Descriptor | None = None,
         plugin: FilePath | None = None,
+        network: FilePath | None = None,
+        classifier: str | None = None,
         objective: str | None = None,
         per_class: int | None = None,
         q: int | None = None,
@@ -78,6 +79,8 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         self.search = search
         self.descriptor = descriptor
         self.plugin = plugin
+        self.network = network
+        self.classifier = classifier
         self.objective = objective
         self.per_class = per_class
         self.q = q

@@ -18,8 +18,11 @@ from tuner.datasets.dataset import Dataset
 from tuner.datasets.folds import asked_resampling
 from tuner.datasets.in_memory import in_memory
 from tuner.descriptors.baselines import BASELINES
-from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.catalog import among, find_descriptor
+from tuner.descriptors.combining import part_names
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.networks import with_network
+from tuner.descriptors.networks.cache import opened_network
 from tuner.descriptors.plugins import load_plugin
 from tuner.errors import StoreError, TunerError, some, unknown
 from tuner.files import FilePath
@@ -31,12 +34,15 @@ from tuner.model.stored import ResultStore
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Ranked, Ranking, StudyRecord
+from tuner.scoring.classifier_choice import check_classifier
+from tuner.space import Params
 from tuner.study.plan import RECIPES
 from tuner.study.store import open_store
 
 TABLE_2 = ("eclmp", "cilmp", *BASELINES)
 SEARCH_OPTIONS = (
     *("search", "descriptor", "objective", "per_class", "across_conditions", "across_groups", "q"),
+    *("network", "classifier"),
     *("fixed", "ranges", "continuous", "seed", "search_seed", "generations", "ga", "trials"),
 )
 _SEARCH_NAMES = {"ga": "the GA", "tpe": "TPE", "random": "random search", "grid": "grid search"}
@@ -58,6 +64,8 @@ def compare(
     studies: str | StudyRecord | Iterable[str | StudyRecord] = (),
     searches: str | Iterable[str | Mapping[str, Any]] = (),
     plugin: FilePath | Iterable[FilePath] | None = None,
+    network: FilePath | None = None,
+    classifier: str | None = None,
     split_seed: int | None = None,
     storage: FilePath | None = None,
     jobs: int | None = None,
@@ -81,6 +89,10 @@ def compare(
         searches: Searches to run on each dataset: "ga", or "tpe:cilmp" for another descriptor, or
             a dictionary of `tune`'s arguments, such as {"search": "tpe", "trials": 100}.
         plugin: A Python file that defines descriptors of your own, or several.
+        network: A pretrained image model, as for `tune`. It gets a row on its own, and an "auto"
+            search gets a second row with it.
+        classifier: "1nn", "lda" or "svm", for every row. The default is "1nn", except for a study
+            that has another, and for "auto".
         split_seed, storage, jobs, scheduler, progress: As for `tune`.
 
     Returns:
@@ -99,11 +111,20 @@ def compare(
     own = _plugins(plugin)
     listed = [studies] if isinstance(studies, str | StudyRecord) else studies
     records = [record for study in listed if (record := find_study(study, storage))]
-    runs = [_search(each, own) for each in ([searches] if isinstance(searches, str) else searches)]
+    chosen: Params = {} if classifier is None else {"classifier": classifier}
+    check_classifier(classifier)
+    asked = [searches] if isinstance(searches, str) else searches
+    runs = [chosen | _search(each, own) for each in asked]
+    names: list[str | Descriptor]
     names = [descriptors] if isinstance(descriptors, str) else list(descriptors)
+    if network is not None:
+        names.append(with_network(None, opened_network(network)))
+        automatic = (run for run in runs if run["search"] == "auto" and "network" not in run)
+        runs += [run | {"network": network} for run in automatic]
     methods = _Methods(
-        [_tuned(record, own, storage) for record in records],
+        [_tuned(record, own, storage).with_params(chosen) for record in records],
         _untuned(names if names or records or runs else ["all"], own),
+        chosen,
         runs,
         {"storage": storage, "jobs": jobs, "scheduler": scheduler, "progress": progress},
     )
@@ -140,6 +161,7 @@ class _Methods:
 
     studies: list[Model]
     untuned: list[Descriptor]
+    classifier: Params  # for those, if one is named
     searches: list[dict[str, Any]]  # the arguments of `tune` for each
     run_options: dict[str, Any]  # its arguments that all share
 
@@ -147,7 +169,8 @@ class _Methods:
         self, source: DataSource, images: Dataset, workers: Workers, store: ResultStore | None
     ) -> tuple[list[Ranked], tuple[str, ...]]:
         """The ranked rows of one dataset, and its notes."""
-        models = self.studies + [untuned_model(d, d.space, images) for d in self.untuned]
+        untuned = (untuned_model(d, d.space, images) for d in self.untuned)
+        models = self.studies + [model.with_params(self.classifier) for model in untuned]
         names = [f"{m.descriptor.name}, {m.origin}" for m in self.studies]
         names += [descriptor.name for descriptor in self.untuned]
         least_side = max((model.descriptor.min_side for model in models), default=1)
@@ -195,14 +218,16 @@ def _plugins(plugin: FilePath | Iterable[FilePath] | None) -> dict[str, Descript
 def _untuned(names: Iterable[str | Descriptor], own: dict[str, Descriptor]) -> list[Descriptor]:
     wanted = [one for name in names for one in ([*TABLE_2, *own] if name == "all" else [name])]
     return [
-        find_descriptor(own.get(name, name) if isinstance(name, str) else name)
+        among(own, name) if isinstance(name, str) else find_descriptor(name)
         for index, name in enumerate(wanted)
         if name not in wanted[:index]
     ]
 
 
 def _tuned(record: StudyRecord, own: dict[str, Descriptor], storage: FilePath | None) -> Model:
-    return with_fold_models(study_model(record, own.get(record.settings.descriptor)), storage)
+    name = record.settings.descriptor
+    file = next((own[part].plugin for part in (name, *part_names(name)) if part in own), None)
+    return with_fold_models(study_model(record, plugin=file), storage)
 
 
 def _search(given: str | Mapping[str, Any], own: dict[str, Descriptor]) -> dict[str, Any]:

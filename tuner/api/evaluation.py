@@ -34,6 +34,8 @@ def evaluate(
     protocol: str | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
+    network: FilePath | None = None,
+    classifier: str | None = None,
     published: bool = False,
     published_for: str | None = None,
     study: str | StudyRecord | None = None,
@@ -55,6 +57,9 @@ def evaluate(
         folds, splits, train_fraction, protocol: As for `tune`. Where each image is a group of its
             own, folds="groups" is leave-one-out.
         descriptor, plugin: The descriptor, as for `tune`.
+        network: A pretrained image model, as for `tune`: on its own, or beside a descriptor or
+            parameters that are named. With a `study`, where that study's network lies now.
+        classifier: "1nn", "lda" or "svm". The default is the study's, or else "1nn".
         published: Takes the ECLMP paper's parameters for this dataset.
         published_for: Takes the paper's parameters for the dataset of that name.
         study: Takes a study's parameters. Give its name or its record.
@@ -80,7 +85,9 @@ def evaluate(
     check_predictions_path(predictions)
     note_output(predictions)
     record = find_study(study, storage)
-    choice = ModelChoice(record, descriptor, plugin, published_for, betas, params, q, published)
+    choice = ModelChoice(
+        record, descriptor, plugin, published_for, betas, params, q, published, network, classifier
+    )
     resampling = asked_resampling(folds, splits, train_fraction, protocol)
     source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups, resampling)
     with Workers(jobs, scheduler, progress) as workers:

@@ -25,6 +25,7 @@ from tuner.parallel import Workers
 from tuner.progress import Progress, silent
 from tuner.records import Evaluation, ExperimentResult, Figure, Ranking, Resampling, StudyRecord
 from tuner.report.wording import resampling_text
+from tuner.scoring.classifier_choice import check_classifier
 from tuner.study.experiment import (
     Analyze,
     Compare,
@@ -135,7 +136,12 @@ class _Run:
         options = {k: v for k, v in asdict(step).items() if v is not None and k not in unwanted}
         if "predictions" in options:
             options["predictions"] = self._path(options["predictions"])
+        if "network" in options:
+            options["network"] = self._network(options["network"])
         return options
+
+    def _network(self, name: str | None) -> str | Path | None:
+        return self._path(name) if name and self._path(name).is_dir() else name
 
     def _own_steps(self, images: Dataset) -> None:
         experiment = self.experiment
@@ -159,16 +165,19 @@ class _Run:
 
     def _evaluate(self, step: Evaluate) -> None:
         options, descriptor = self._options(step), _descriptor(step)
-        if not (step.betas or step.published_for) and descriptor.space.free:
+        alone = step.network and not step.descriptor
+        if not (step.betas or step.published_for or alone) and descriptor.published:
             options["published_for"] = self.experiment.dataset
         result = evaluate(self.source(step), **options, **self.common)
-        self._add(step, descriptor.name + (f", Q = {step.q}" if step.q else ""), result)
+        label = result.descriptor + (f", Q = {step.q}" if step.q else "")
+        self._add(step, label + (f", {step.classifier}" if step.classifier else ""), result)
 
     def _tune(self, step: Tune) -> None:
         record = tune(self.source(step), **self._options(step), **self.common)
         self.studies.append(record)
         descriptor = _descriptor(step)
-        label, papers = f"{descriptor.name} tuned by {step.search}", {}
+        label, papers = f"{record.settings.descriptor} tuned by {step.search}", {}
+        label += f", {step.classifier}" if step.classifier else ""
         if _is_comparable(self._images(step)):
             papers = descriptor.published.get(self.experiment.dataset or "", {})
         for name, value in (record.params or {}).items():
@@ -195,6 +204,8 @@ class _Run:
             studies=step.studies,
             searches=[s if isinstance(s, str) else self._options(s) for s in step.searches],
             plugin=list(map(self._path, step.plugins)),
+            network=self._network(step.network),
+            classifier=step.classifier,
             **(step.folding or experiment.folding),
             **self.common,
         )
@@ -212,6 +223,7 @@ def _descriptor(step: Step) -> Descriptor:
 
 def _check(step: Step, dataset: Dataset | None) -> None:
     """Finds misspelt names before any step has taken time."""
+    check_classifier(step.classifier)
     space = _descriptor(step).space
     space.adjusted(fixed={} if step.q is None else {"q": step.q})
     if dataset is None:

@@ -23,25 +23,33 @@ from tuner.datasets.views import pixel_digests, read_views
 from tuner.descriptors.catalog import find_descriptor, study_descriptor
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.mapped import PAPER_Q, beta_params
+from tuner.descriptors.networks import with_network
+from tuner.descriptors.networks.cache import opened_network
 from tuner.errors import DataError, TunerError, unknown
 from tuner.files import FilePath
 from tuner.model.model import Model
-from tuner.model.references import published_model
+from tuner.model.references import published_model, untuned_origin
 from tuner.parallel import Workers
 from tuner.records import StudyRecord
 from tuner.report.parameters import read_export
-from tuner.space import Params, with_q
+from tuner.scoring.classifier_choice import check_classifier, check_params, check_some_params
+from tuner.space import with_q
 
 
 @type_checked
 def load_model(
-    path: FilePath, *, descriptor: str | Descriptor | None = None, plugin: FilePath | None = None
+    path: FilePath,
+    *,
+    descriptor: str | Descriptor | None = None,
+    plugin: FilePath | None = None,
+    network: FilePath | None = None,
 ) -> Model:
     """Reads a model file. It needs no store and no training images, and runs no code of the file's.
 
     Args:
         path: The file that `tuner export NAME --output FILE.tuner` or `Model.save` wrote.
         descriptor, plugin: For a model of your own descriptor: its function, or its Python file.
+        network: For a model with a network: its folder, if that is not where the study found it.
 
     Returns:
         The fitted model, with `predict`, `transform` and `save`.
@@ -54,7 +62,7 @@ def load_model(
         >>> tuner.load_model("bark.tuner").predict(["a.png"])[0]
         'oak'
     """
-    return Model.load(path, descriptor, plugin)
+    return Model.load(path, descriptor, plugin, network)
 
 
 def find_study(
@@ -87,11 +95,14 @@ def find_study(
 
 
 def study_model(
-    record: StudyRecord, descriptor: str | Descriptor | None = None, plugin: FilePath | None = None
+    record: StudyRecord,
+    descriptor: str | Descriptor | None = None,
+    plugin: FilePath | None = None,
+    network: FilePath | None = None,
 ) -> Model:
     if record.params is None:
         raise TunerError(f"The study '{record.study}' has no finished trial yet.")
-    return Model.from_study(record, study_descriptor(record, descriptor, plugin))
+    return Model.from_study(record, study_descriptor(record, descriptor, plugin, network))
 
 
 def with_fold_models(model: Model, storage: FilePath | None) -> Model:
@@ -121,34 +132,58 @@ class ModelChoice:
     params: Mapping[str, Any] | None
     q: int | None
     published: bool | None = None  # None where the command has no such option
+    network: FilePath | None = None
+    classifier: str | None = None
 
     def __post_init__(self) -> None:
         paper = bool(self.published) or self.published_for is not None
         option = "--published-for NAME" if self.published is None else "--published"
         if paper + (self.study is not None) + (self.betas is not None) > 1:
             raise TunerError(f"Give only one of {option}, --study and --beta.")
-        self._tuned = self.study and study_model(self.study, self.descriptor, self.plugin)
-        self._chosen = (
-            self._tuned.descriptor if self._tuned else find_descriptor(self.descriptor, self.plugin)
+        check_classifier(self.classifier)
+        self._tuned = self.study and study_model(
+            self.study, self.descriptor, self.plugin, self.network
         )
-        space = self._chosen.space
-        self._overrides = {n: space[n].check(v) for n, v in with_q(self.params, self.q).items()}
+        named = self.descriptor is not None or self.plugin is not None
+        if self._tuned:
+            self._chosen = self._tuned.descriptor
+        elif self.network is not None and not (named or paper or self.betas is not None):
+            self._chosen = with_network(None, opened_network(self.network))
+        else:
+            self._chosen = find_descriptor(self.descriptor, self.plugin)
+        space, given = self._chosen.space, with_q(self.params, self.q)
         self._betas = {} if self.betas is None else beta_params(space, self.betas)
-        if space.free and not (paper or self.study or self._betas or self.params):
+        # Weights have untuned values that are meant to be used. Betas have none.
+        needed = {d.name for d in space.free} - {
+            block.record.weight for block in self._chosen.blocks
+        }
+        if needed and not (paper or self.study or self._betas or self.params):
             raise TunerError(f"Say which parameters: {option}, --study NAME or --beta A,B,C,D.")
+        self._added = None
+        if self.network is not None and not self._chosen.network:
+            self._added = opened_network(self.network)
+            space = with_network(self._chosen, self._added).space
+        if self.classifier is not None:
+            given["classifier"] = self.classifier
+        self._overrides = check_some_params(space, given)
 
     def model(self, dataset: Dataset | None = None, storage: FilePath | None = None) -> Model:
         if self._tuned:
             folded = dataset is not None and dataset.resampling is not None
             tuned = with_fold_models(self._tuned, storage) if folded else self._tuned
             return tuned.with_params(self._overrides)
+        descriptor = with_network(self._chosen, self._added) if self._added else self._chosen
+        space = descriptor.space
+        weights = {b.record.weight for b in descriptor.blocks}
+        usual = {name: value for name, value in space.middle().items() if name in weights}
         if self.published or self.published_for is not None:
             paper = published_model(self._chosen, self.published_for, dataset)
-            return paper.with_params(self._overrides)
-        space = self._chosen.space
-        usual: Params = {"q": PAPER_Q} if "q" in space.names else {}
-        origin = "the given parameters" if space.dimensions else "no parameters"
-        return Model(self._chosen, space.check(usual | self._betas | self._overrides), origin)
+            model = Model(descriptor, space.check(usual | paper.params), paper.origin)
+            return model.with_params(self._overrides)
+        usual |= {"q": PAPER_Q} if any(d.name == "q" for d in space.free) else {}
+        given = self._betas or self.params or self.q
+        origin = "the given parameters" if given else untuned_origin(descriptor)
+        return Model(descriptor, check_params(space, usual | self._betas | self._overrides), origin)
 
 
 def given_training_images(source: DataSource, workers: Workers) -> Dataset:

@@ -35,6 +35,8 @@ def tune(
     search: str = "ga",
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
+    network: FilePath | None = None,
+    classifier: str | None = None,
     objective: str | None = None,
     per_class: int | None = None,
     across_conditions: bool | None = None,
@@ -78,9 +80,13 @@ def tune(
         train_fraction: The share of each class that trains in those. The default is a half.
         protocol: For "kth-tips2b": "paper", or the folds by specimen "train-three" or "train-one".
         search: "ga", "tpe", "random", "grid", or "auto", which has defaults of its own.
-        descriptor: A name such as "cilmp", or a function marked with `tunable`.
+        descriptor: A name such as "cilmp", a function marked with `tunable`, or several of them
+            from `combine`.
         plugin: A Python file that defines such a function.
-        objective: What to maximise: "accuracy", "margin", "separation" or "laplacian".
+        network: A pretrained image model, by its name on the Hugging Face Hub or as a folder. Its
+            layers are weighted beside the descriptor's blocks.
+        classifier: "1nn", "lda" or "svm". The default is "1nn", except that "auto" chooses.
+        objective: What to maximise: "accuracy", "margin", "separation", "cautious" or "laplacian".
         per_class: How many tuning images to draw from each class.
         across_conditions: Lets a tuning image match only those under another condition.
         across_groups: Lets it match only outside its group. On by default for your own data.
@@ -118,7 +124,8 @@ def tune(
         (16, True)
     """
     plan = make_plan(
-        search, descriptor=descriptor, plugin=plugin, objective=objective, per_class=per_class,
+        search, descriptor=descriptor, plugin=plugin, network=network, classifier=classifier,
+        objective=objective, per_class=per_class,
         across_conditions=across_conditions, across_groups=across_groups, q=q, fixed=fixed,
         ranges=ranges, continuous=continuous, seed=seed, search_seed=search_seed,
         split_seed=split_seed, generations=generations, ga=ga, trials=trials,
@@ -135,7 +142,7 @@ def tune(
 
         running.open(new_record(plan, images, described, check, tuning_set, evaluate))
         held_out = HeldOutStage(plan, images, check, time_limit) if evaluate and check else None
-        if held_out:
+        if held_out and not running.is_evaluated:
             tuning_set = held_out.share_work(tuning_set, workers)
         running.tune(plan, tuning_set, time_limit, disk_cache=source.reused)
         if on_tuned:
@@ -163,10 +170,11 @@ def _check_run_options(
 def auto(
     dataset: DatasetLike, labels: Iterable[object] | None = None, **options: Any
 ) -> StudyRecord:
-    """Finds the most accurate descriptor that it can, with no settings.
+    """Finds the most accurate descriptor and classifier that it can, with no settings.
 
-    It is `tune` with search="auto": a coordinate search chooses and weights the wide descriptor's
-    blocks on all the training images that fit in memory, across conditions if there are any.
+    It is `tune` with search="auto": cross-validation inside the training images chooses the
+    classifier, its regularisation and the weights of the families of blocks. It leaves the untuned
+    recipe only for a gain beyond noise.
 
     Args:
         dataset, labels, **options: As for `tune`.

@@ -8,6 +8,7 @@ from tuner.cli.options import (
     descriptor_options,
     jobs_option,
     json_option,
+    network_option,
     parameter_options,
     pattern_option,
     plugin_option,
@@ -25,6 +26,7 @@ _images_and_study = stacked(
     click.option(
         "--export", metavar="FILE.json", help="Read the study from `tuner export`'s JSON file."
     ),
+    network_option("Where the study's network lies now."),
     storage_option,
 )
 
@@ -66,7 +68,7 @@ def features(as_json: bool, output: str, **options: Any) -> None:
 @json_option
 @table_options
 def predict(as_json: bool, format: str | None, output: str | None, **options: Any) -> None:
-    """Label images by their nearest training image.
+    """Label images with a model or a study.
 
     Example: tuner predict photos/ --model bark.tuner
     """

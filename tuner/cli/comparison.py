@@ -7,8 +7,10 @@ import click
 from tuner.cli import parsing
 from tuner.cli.options import (
     DATASET_HELP,
+    classifier_option,
     fold_options,
     json_option,
+    network_option,
     reading_options,
     storage_option,
     table_options,
@@ -44,6 +46,8 @@ from tuner.cli.output import emit, progress_display
     "--plugin", multiple=True, metavar="FILE.py",
     help="A Python file that defines descriptors of your own. May be repeated.",
 )  # fmt: skip
+@network_option("A pretrained model, for a row alone and one with any auto search.")
+@classifier_option("1nn, except for auto and for a study that has another")
 @storage_option
 @worker_options
 @json_option
@@ -62,7 +66,7 @@ def compare(
 ) -> None:
     """Rank descriptors, studies and searches on one dataset or several.
 
-    With no --descriptor, --study or --search, it runs every row of the ECLMP paper's Table 2.
+    With no row named, it runs every row of the ECLMP paper's Table 2.
 
     Example: tuner compare --dataset usptex --descriptor eclmp,lcc,lbp-rgb
     """

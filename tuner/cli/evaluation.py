@@ -6,10 +6,12 @@ import click
 
 from tuner.cli import parsing
 from tuner.cli.options import (
+    classifier_option,
     dataset_options,
     descriptor_options,
     fold_options,
     json_option,
+    network_option,
     parameter_options,
     predictions_option,
     storage_option,
@@ -23,6 +25,8 @@ from tuner.cli.output import emit, progress_display
 @dataset_options
 @fold_options
 @descriptor_options
+@network_option("A pretrained model: alone, or beside the descriptor or parameters named.")
+@classifier_option("the study's, or 1nn")
 @click.option("--published", is_flag=True, help="The paper's betas for this dataset.")
 @click.option("--study", metavar="NAME", help="A study's parameters; by default on its own data.")
 @parameter_options

@@ -50,6 +50,16 @@ worker_options = stacked(
 plugin_option = click.option(
     "--plugin", metavar="FILE.py", help="A Python file that defines a descriptor of your own."
 )
+
+
+def network_option(text: str) -> Callable[[Command], Command]:
+    return click.option("--network", metavar="NAME_OR_FOLDER", help=text)
+
+
+def classifier_option(default: str) -> Callable[[Command], Command]:
+    return click.option("--classifier", metavar="1nn|lda|svm", help=f"Default: {default}.")
+
+
 descriptor_options = stacked(
     click.option("--descriptor", metavar="NAME", help="Default: eclmp, or the plugin's."),
     plugin_option,

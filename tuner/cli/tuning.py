@@ -7,10 +7,12 @@ from msgspec.structs import asdict
 
 from tuner.cli import parsing
 from tuner.cli.options import (
+    classifier_option,
     dataset_options,
     descriptor_options,
     fold_options,
     json_option,
+    network_option,
     plugin_option,
     predictions_option,
     stacked,
@@ -35,6 +37,7 @@ range_options = stacked(
 _ACROSS = "Match a tuning image only with those under another condition and in another group."
 space_options = stacked(
     descriptor_options,
+    classifier_option("1nn, as in the paper"),
     range_options,
     click.option(
         "--per-class", type=int, metavar="N", help="Tuning images of each class. Default: 2."
@@ -161,24 +164,30 @@ def random(**options: Any) -> None:
 @click.command()
 @dataset_options
 @fold_options
-@click.option("--descriptor", metavar="NAME", help="Default: wide, or the plugin's.")
+@click.option(
+    "--descriptor", metavar="NAME", help="Default: blend, or the plugin's. For both, blend+NAME."
+)
 @plugin_option
+@network_option("Add a pretrained model's layers, such as facebook/dinov2-small's.")
+@classifier_option("chosen by cross-validation")
 @range_options
 @click.option(
     "--per-class", type=int, metavar="N",
-    help="The most tuning images of a class. Default: all that fit in memory.",
+    help="The most tuning images of a class. Default: all, up to 2,000 images.",
 )  # fmt: skip
-@click.option("--objective", metavar="NAME", help="separation (the default), margin or accuracy.")
+@click.option(
+    "--objective", metavar="NAME", help="cautious (the default), accuracy, margin or separation."
+)
 @click.option(
     "--across-conditions/--no-across-conditions", default=None,
     help=f"{_ACROSS} Default: if the data has them.",
 )  # fmt: skip
 @study_options
 def auto(**options: Any) -> None:
-    """Find the most accurate descriptor, with no settings.
+    """Find the most accurate descriptor and classifier, with no settings.
 
-    It chooses and weights the wide descriptor's blocks on the training images, then gives their
-    held-out accuracy beside that of the same blocks untuned, and of ECLMP.
+    Cross-validation inside the training images chooses the classifier and weights the families of
+    blocks. The held-out accuracy is given beside that of the untuned recipe, and of ECLMP.
 
     Example: tuner auto --dataset ~/my-textures
     """

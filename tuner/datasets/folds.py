@@ -4,7 +4,7 @@ Each fold or repeated split becomes one task, so the overall accuracy is the mea
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -138,12 +138,22 @@ def _notes(dataset: Dataset, asked: Resampling) -> tuple[str, ...]:
 
 
 def _stratified_folds(samples: Sequence[Sample], count: int, seed: int) -> list[int]:
+    groups, labels = [s.surface for s in samples], [s.label for s in samples]
+    folds = stratified_folds(groups, labels, count, seed)
+    if (filled := len(set(folds))) < count:
+        raise DataError(f"The groups fill only {filled} folds. Give fewer --folds.")
+    return folds
+
+
+def stratified_folds(
+    groups: Sequence[Hashable], labels: Sequence[Hashable], count: int, seed: int
+) -> list[int]:
     """Each sample's fold. A group goes to the fold that has had the least of its classes."""
-    classes = numbered(sample.label for sample in samples)
+    classes = numbered(labels)
     class_sizes = np.bincount(classes)
-    members: dict[str, Counter[int]] = defaultdict(Counter)
-    for sample, number in zip(samples, classes.tolist(), strict=True):
-        members[sample.surface][number] += 1
+    members: dict[Hashable, Counter[int]] = defaultdict(Counter)
+    for group, number in zip(groups, classes.tolist(), strict=True):
+        members[group][number] += 1
     held, totals = np.zeros((count, len(class_sizes))), np.zeros(count)
     fold_of = {}
     # The largest first, so that the small ones can even out what those leave.
@@ -153,9 +163,7 @@ def _stratified_folds(samples: Sequence[Sample], count: int, seed: int) -> list[
         fold_of[surface] = fold = int(np.lexsort((totals, share))[0])
         held[fold, own] += sizes
         totals[fold] += sizes.sum()
-    if empty := np.count_nonzero(totals == 0):
-        raise DataError(f"The groups fill only {count - empty} folds. Give fewer --folds.")
-    return [fold_of[sample.surface] for sample in samples]
+    return [fold_of[group] for group in groups]
 
 
 def _repeated_splits(

@@ -1,22 +1,27 @@
 """Finds a descriptor: by its name, in a plugin file, or as the one that a study tuned."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pkgutil import resolve_name
 
-from tuner.arguments import check_type
+from tuner.arguments import check_type, type_checked
+from tuner.descriptors.combining import combined, part_names
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.networks import with_network
+from tuner.descriptors.networks.fetching import find_network
 from tuner.descriptors.plugins import code_digest, installed, load_plugin
 from tuner.descriptors.probes import probe
 from tuner.errors import TunerError, unknown
 from tuner.files import FilePath
-from tuner.records import StudyRecord
+from tuner.records import Network, StudyRecord
 
 # Functions of this package that make a descriptor, imported on demand.
 _TUNABLE = {
     "eclmp": "mapped:eclmp_descriptor",
     "eclmp-monochrome": "monochrome:eclmp_monochrome_descriptor",
     "cilmp": "mapped:cilmp_descriptor",
+    "blend": "blend:blend_descriptor",
     "wide": "wide:wide_descriptor",
 }
 # These are followed by their rings, as in lbp-hf:8x1+24x3.
@@ -28,17 +33,45 @@ def find_descriptor(
 ) -> Descriptor:
     """The named descriptor: by default the only one in the `plugin` file, or else ECLMP."""
     check_type("descriptor", descriptor, str | Descriptor | None)
-    if plugin is not None:
-        own = load_plugin(plugin)
-        if descriptor is None and len(own) > 1:
-            raise TunerError(f"{plugin} defines {', '.join(own)}. Choose one with --descriptor.")
-        if not isinstance(descriptor, Descriptor):
-            descriptor = own.get(descriptor or next(iter(own)), descriptor)
-    found = descriptor if isinstance(descriptor, Descriptor) else _named(descriptor or "eclmp")
+    own = {} if plugin is None else load_plugin(plugin)
+    if descriptor is None and len(own) > 1:
+        raise TunerError(f"{plugin} defines {', '.join(own)}. Choose one with --descriptor.")
+    return among(own, descriptor or next(iter(own), "eclmp"))
+
+
+def among(own: Mapping[str, Descriptor], wanted: str | Descriptor) -> Descriptor:
+    """That descriptor, of a user's `own` or ours. Plus signs in a name combine several."""
+    if isinstance(wanted, str):
+        names = [wanted] if wanted in own else part_names(wanted)
+        found = combined([own.get(name) or _named(name) for name in names])
+    else:
+        found = wanted
     if found.function is None:
         return found
     file_digest = found.code_digest.split()[-1:] if found.plugin and found.code_digest else []
     return replace(found, code_digest=" ".join([code_digest(found.function), *file_digest]))
+
+
+@type_checked
+def combine(*descriptors: str | Descriptor) -> Descriptor:
+    """Sets descriptors side by side as one, in which a search weights each.
+
+    Args:
+        *descriptors: Names such as "blend", or functions marked with `tunable`.
+
+    Returns:
+        A descriptor with all their blocks and parameters, and a weight for each that had none.
+
+    Raises:
+        TunerError: There is none, a name is unknown, or two have a parameter of the same name.
+
+    Example:
+        >>> tuner.combine("blend", "gabor-rgb").name
+        'blend+gabor-rgb'
+    """
+    if not descriptors:
+        raise TunerError("combine needs descriptors, as in combine('blend', mine).")
+    return combined([find_descriptor(descriptor) for descriptor in descriptors])
 
 
 def _named(name: str) -> Descriptor:
@@ -57,11 +90,15 @@ def _named(name: str) -> Descriptor:
 
 
 def study_descriptor(
-    record: StudyRecord, given: str | Descriptor | None = None, plugin: FilePath | None = None
+    record: StudyRecord,
+    given: str | Descriptor | None = None,
+    plugin: FilePath | None = None,
+    network: FilePath | None = None,
 ) -> Descriptor:
     """The descriptor that a study tuned, checked to be unchanged.
 
     A plugin file is run only if the caller names it, never because a stored record does.
+    `network` says where the study's network lies now.
     """
     name = record.settings.descriptor
     if record.plugin and plugin is None and not isinstance(given, Descriptor):
@@ -69,12 +106,50 @@ def study_descriptor(
             f"The study '{record.study}' tuned a descriptor from a file. If you trust that file, "
             f"add --plugin {record.plugin}"
         )
-    descriptor = find_descriptor(given or name, plugin)
+    if isinstance(given, Descriptor):
+        own = {given.name: given}
+    else:
+        own = {} if plugin is None else load_plugin(plugin)
+    descriptor = _as_tuned(record, given, own, _own_network(record, network))
     if descriptor.name != name:
         raise TunerError(f"The study '{record.study}' tuned {name}, not {descriptor.name}.")
     if not _computes_the_same(record, descriptor):
         raise TunerError(f"The code of {name} has changed since '{record.study}' tuned it.")
     return descriptor
+
+
+def _own_network(record: StudyRecord, moved: FilePath | None) -> Network | None:
+    if moved is None:
+        return record.network
+    if record.network is None:
+        raise TunerError(f"The study '{record.study}' used no network. Leave out --network.")
+    if (found := find_network(moved)).digest != record.network.digest:
+        raise TunerError(
+            f"The study '{record.study}' used {record.network.source}, and the files of {moved} "
+            "are other ones."
+        )
+    return found
+
+
+def _as_tuned(
+    record: StudyRecord,
+    given: str | Descriptor | None,
+    own: Mapping[str, Descriptor],
+    network: Network | None,
+) -> Descriptor:
+    """The `given` descriptor may be the study's whole one, or just the user's part of it."""
+    name = record.settings.descriptor
+    if isinstance(given, Descriptor) and given.network:
+        return among(own, given)
+    base = name.removesuffix(f"+{record.network.name}") if record.network else name
+    if given and (given if isinstance(given, str) else given.name) not in (
+        name,
+        base,
+        *part_names(base),
+    ):
+        return among(own, given)
+    descriptor = among(own, base)
+    return replace(with_network(descriptor, network), name=name) if network else descriptor
 
 
 def _computes_the_same(record: StudyRecord, descriptor: Descriptor) -> bool:

@@ -6,14 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuner.datasets.dataset import Sample
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.vectors import Vectors
-from tuner.descriptors.whitening import learn_whitening
 from tuner.kernels.compiling import read_only
-from tuner.kernels.covariances import measurement_moments
-from tuner.records import BlockRecord, Whitening
+from tuner.kernels.covariances import (
+    ACROSS,
+    ALONG,
+    GRADIENT,
+    LAPLACIAN,
+    SADDLE,
+    VALUE,
+    XX,
+    XY,
+    YY,
+    X,
+    Y,
+    measurement_moments,
+)
+from tuner.records import BlockRecord
 
 # Added to every variance. It is about the sensor's noise, and gives flat planes a logarithm.
 VARIANCE_FLOOR = 1e-4
@@ -26,6 +37,48 @@ class Measurement(NamedTuple):
     scale: int
     kind: int
     rooted: bool = False  # takes the square root of its absolute value, so that signs do not cancel
+
+
+def _measurements(planes: int, *kinds: int, rooted: bool = False) -> list[Measurement]:
+    """Each of these kinds on the first `planes` planes: 1 for luminance alone, or all 3."""
+    return [Measurement(plane, 0, kind, rooted) for kind in kinds for plane in range(planes)]
+
+
+_COLOURS, _BRIGHTNESS = _measurements(3, VALUE), _measurements(1, VALUE)
+_SPREAD = _measurements(1, VALUE, rooted=True)
+_ISOTROPIC = (
+    _measurements(3, LAPLACIAN)
+    + _measurements(3, GRADIENT, rooted=True)
+    + _measurements(1, LAPLACIAN, SADDLE, rooted=True)
+)
+_CURVED = _measurements(1, ACROSS) + _measurements(1, ACROSS, ALONG, rooted=True)
+_DIRECTED = _measurements(1, X, Y, XX, YY, XY, rooted=True)
+# Name: what is measured once, and what at each scale.
+_MEASURED = {
+    "edges": (_COLOURS, _ISOTROPIC),
+    "curves": (_COLOURS + _SPREAD, _ISOTROPIC + _CURVED),
+    "grey_curves": (_BRIGHTNESS + _SPREAD, [m for m in _ISOTROPIC if not m.plane] + _CURVED),
+    "directions": (_COLOURS, _measurements(3, LAPLACIAN) + _DIRECTED),
+    "grey_directions": (_BRIGHTNESS, _measurements(1, X, Y, XX, YY, XY) + _DIRECTED),
+}
+
+
+def measurements_of(measured: str, scales: int) -> tuple[Measurement, ...]:
+    once, repeated = _MEASURED[measured]
+    return (*once, *(m._replace(scale=scale) for scale in range(scales) for m in repeated))
+
+
+def covariance_name(measured: str, scales: int, shrink: int, relative: bool) -> str:
+    """It ends in the finest and the coarsest step, in pixels."""
+    return f"{'' if relative else 'absolute_'}{measured}_{shrink}_{shrink << scales - 1}"
+
+
+def traceless_logarithms(covariances: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each matrix logarithm less the mean of its diagonal, and a column of those means."""
+    values, axes = np.linalg.eigh(covariances + floor * np.eye(covariances.shape[1]))
+    logs = np.log(values.clip(floor))
+    level = logs.mean(axis=1, keepdims=True)
+    return (axes * (logs - level)[:, None]) @ axes.mT, level
 
 
 @dataclass(frozen=True)
@@ -52,20 +105,13 @@ class CovarianceBlock:
 
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         count = len(self.measurements)
-        values, axes = np.linalg.eigh(self.covariances(views) + VARIANCE_FLOOR * np.eye(count))
-        logs = np.log(values.clip(VARIANCE_FLOOR))
-        level = logs.mean(axis=1, keepdims=True)
-        matrices = (axes * (logs - level)[:, None]) @ axes.mT
+        matrices, level = traceless_logarithms(self.covariances(views), VARIANCE_FLOOR)
         rows, columns = np.tril_indices(count)
         shape = matrices[:, rows, columns] * np.where(rows == columns, _DIAGONAL_GAIN, _CROSS_GAIN)
         return [
             Vectors.from_dense(np.hstack([shape, level * count * _CONTRAST_GAIN * float(contrast)]))
             for (contrast,) in settings
         ]
-
-    def fit(self, vectors: Vectors, samples: Sequence[Sample]) -> Whitening:
-        labels, groups = [s.label for s in samples], [s.group for s in samples]
-        return learn_whitening(vectors.dense(), labels, groups)
 
     def covariances(self, views: Sequence[View]) -> np.ndarray:
         """(regions, measurements, measurements), of which only the lower triangles count."""

@@ -7,17 +7,17 @@ in it.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tuner.datasets.dataset import Sample
 from tuner.datasets.views import View
 from tuner.descriptors.vectors import Vectors
-from tuner.descriptors.whitening import whiten
+from tuner.descriptors.whitening import WHITENED, learn_whitening, whiten
 from tuner.errors import DataError, TunerError
 from tuner.parallel import Workers
-from tuner.records import BlockRecord, Whitening
+from tuner.records import BlockRecord, Network, Whitening
 from tuner.space import Params, Space, Value
 
 Setting = tuple[Value, ...]  # a block's parameters, in the order of its record
@@ -45,13 +45,6 @@ class Block(Protocol):
 
 
 Describe = Callable[[Block, Sequence[Setting]], list[Vectors]]  # some fixed images, by setting
-
-
-@runtime_checkable
-class Fittable(Protocol):
-    """A block that can learn from labelled images how best to transform its vectors."""
-
-    def fit(self, vectors: Vectors, samples: Sequence[Sample]) -> Whitening: ...
 
 
 class Term(NamedTuple):
@@ -95,6 +88,7 @@ class Descriptor:
     function: Callable[..., object] | None = None
     code_digest: str | None = None
     plugin: str | None = None
+    network: Network | None = None  # the pretrained one whose layers are some of its blocks
     fitted: Mapping[str, Whitening] = field(default_factory=dict)  # by block; see `fit_blocks`
 
     @property
@@ -119,13 +113,13 @@ class Descriptor:
         self, params: Params, samples: Sequence[Sample], describe: Describe, workers: Workers
     ) -> dict[str, Whitening]:
         """What the blocks that these parameters keep can learn from these images, for `fitted`."""
+        labels, groups = [s.label for s in samples], [s.group for s in samples]
 
         def fit(term: Term) -> tuple[str, Whitening]:
-            assert isinstance(term.block, Fittable)
             [vectors] = describe(term.block, [term.setting])
-            return term.block.record.name, term.block.fit(vectors, samples)
+            return term.block.record.name, learn_whitening(vectors.dense(), labels, groups)
 
-        terms = [term for term in self.terms(params) if isinstance(term.block, Fittable)]
+        terms = [term for term in self.terms(params) if term.block.record.information in WHITENED]
         fitted = {}
         for name, state in workers.local.map(fit, terms):
             fitted[name] = state

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from tuner.errors import TunerError
+from tuner.kernels.compiling import read_only
+from tuner.kernels.dense import fill_dense, mark_bins
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,17 +74,26 @@ class Vectors:
         own = self.join([self])
         return type(self), (own.width, own.starts, own.stops, own.totals, own.bins, own.values)
 
-    def dense(self, weight: float = 1) -> np.ndarray:
-        """(rows, width) float64."""
-        if len(self) > 1 and (self.stops - self.starts == self.width).all():  # no bin is left out
-            values = self.values[self.starts[:, None] + np.arange(self.width)]
-            return np.divide(values, self.totals[:, None] / weight, dtype=float)
-        out = np.zeros((len(self), self.width))
-        spans = zip(self.starts.tolist(), self.stops.tolist(), self.totals.tolist(), strict=True)
-        for row, (start, stop, total) in enumerate(spans):
-            values = np.divide(self.values[start:stop], total / weight, dtype=float)
-            out[row].put(self.bins[start:stop], values)
+    def used_bins(self) -> np.ndarray:
+        """Those that any row lists, ascending."""
+        used = np.zeros(self.width, bool)
+        mark_bins(*self._spans(), read_only(self.bins), used)
+        return np.flatnonzero(used)
+
+    def dense(self, weight: float = 1, bins: np.ndarray | None = None) -> np.ndarray:
+        """(rows, width) float64; or with a column for each of just these `bins`."""
+        columns = np.arange(self.width)
+        if bins is not None:
+            columns[:] = -1
+            columns[bins] = np.arange(len(bins))
+        out = np.zeros((len(self), self.width if bins is None else len(bins)))
+        entries = read_only(self.bins), read_only(self.values)
+        fill_dense(*self._spans(), self.totals / weight, *entries, columns, out)
         return out
+
+    def _spans(self) -> tuple[np.ndarray, np.ndarray]:
+        """In the one form that the kernels are compiled for."""
+        return np.array(self.starts, np.intp), np.array(self.stops, np.intp)
 
 
 def common_width(parts: Iterable[Vectors]) -> int:

@@ -1,4 +1,4 @@
-"""The wide descriptor, whose blocks `tuner auto` chooses and weights.
+"""The wide descriptor: 23 blocks, each with a weight and a setting of its own, for 1-NN.
 
 The blocks are of three kinds: local patterns, colour histograms and region covariances. A weight of
 zero leaves a block out.
@@ -9,26 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from tuner.descriptors.covariances import CovarianceBlock, Measurement
+from tuner.descriptors.covariances import CovarianceBlock, covariance_name, measurements_of
 from tuner.descriptors.descriptor import Block, Descriptor
 from tuner.descriptors.histograms import TRANSFORM, ColourBlock, Transformed
 from tuner.descriptors.mapped import ECLMP_RINGS
 from tuner.descriptors.neighbourhoods import COLOR, LUMINANCE, Plane, Ring
 from tuner.descriptors.patterns import EclmpBlock, UniformLbpBlock
 from tuner.kernels import colours
-from tuner.kernels.covariances import (
-    ACROSS,
-    ALONG,
-    GRADIENT,
-    LAPLACIAN,
-    SADDLE,
-    VALUE,
-    XX,
-    XY,
-    YY,
-    X,
-    Y,
-)
 from tuner.records import BlockRecord
 from tuner.space import Beta, Choice, Dimension, Levels, Space
 
@@ -62,28 +49,6 @@ _HISTOGRAMS = {
 }
 
 
-def _measurements(planes: int, *kinds: int, rooted: bool = False) -> list[Measurement]:
-    """Each of these kinds on the first `planes` planes: 1 for luminance alone, or all 3."""
-    return [Measurement(plane, 0, kind, rooted) for kind in kinds for plane in range(planes)]
-
-
-_COLOURS, _BRIGHTNESS = _measurements(3, VALUE), _measurements(1, VALUE)
-_SPREAD = _measurements(1, VALUE, rooted=True)
-_ISOTROPIC = (
-    _measurements(3, LAPLACIAN)
-    + _measurements(3, GRADIENT, rooted=True)
-    + _measurements(1, LAPLACIAN, SADDLE, rooted=True)
-)
-_CURVED = _measurements(1, ACROSS) + _measurements(1, ACROSS, ALONG, rooted=True)
-_DIRECTED = _measurements(1, X, Y, XX, YY, XY, rooted=True)
-# Name: what is measured once, and what at each scale.
-_FAMILIES = {
-    "edges": (_COLOURS, _ISOTROPIC),
-    "curves": (_COLOURS + _SPREAD, _ISOTROPIC + _CURVED),
-    "grey_curves": (_BRIGHTNESS + _SPREAD, [m for m in _ISOTROPIC if not m.plane] + _CURVED),
-    "directions": (_COLOURS, _measurements(3, LAPLACIAN) + _DIRECTED),
-    "grey_directions": (_BRIGHTNESS, _measurements(1, X, Y, XX, YY, XY) + _DIRECTED),
-}
 # Family, scales, by how much the image is shrunk, whether colours are relative to their means.
 _COVARIANCES = (
     ("edges", 2, 1, False),
@@ -121,13 +86,9 @@ def _blocks() -> Iterator[tuple[Block, *tuple[Dimension, ...]]]:
         own = Levels(f"bins_{name}", bins, most=256 if space == colours.CHROMATICITY else MOST_BINS)
         yield Transformed(ColourBlock(_record(name, "Colour histogram", name, own), space)), own
     for family, scales, shrink, relative in _COVARIANCES:
-        name = f"{'' if relative else 'absolute_'}{family}_{shrink}_{shrink << scales - 1}"
+        name = covariance_name(family, scales, shrink, relative)
         own = Choice(f"contrast_{name}", CONTRASTS)
-        once, repeated = _FAMILIES[family]
-        measurements = (
-            *once,
-            *(m._replace(scale=scale) for scale in range(scales) for m in repeated),
-        )
+        measurements = measurements_of(family, scales)
         yield (
             CovarianceBlock(_record(name, "Covariance", name, own), measurements, shrink, relative),
             own,

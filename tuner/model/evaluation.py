@@ -1,6 +1,6 @@
 """Measures models on a dataset's protocol, and never on images that they were tuned on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tuner.records import BY_FOLD, StudyRecord
 from tuner.scoring.classifiers import Predicted, class_order
 from tuner.scoring.features import describe_samples
 from tuner.scoring.figures import HeldOut, Result, evaluation
+from tuner.scoring.fitting import fitted_matches
 from tuner.scoring.predicting import nearest_samples
 from tuner.scoring.shared import SharedVectors
 
@@ -65,7 +66,7 @@ def _matches(
     store: ResultStore | None,
     shared: SharedVectors | None,
 ) -> list[np.ndarray]:
-    """For each model, each test's nearest training sample, split after split.
+    """By model: each test's nearest training sample of its predicted class, split after split.
 
     The models share the decoding of the images, and the work of any blocks that they have in
     common.
@@ -73,17 +74,34 @@ def _matches(
     _refuse_tuning_images(dataset, check, [m.study for m in models if m.study], workers)
     stored = StoredMatches(store, dataset, check) if store else None
     found = {m: known for m in models if stored and (known := stored.get(m)) is not None}
-    if missing := [model for model in models if model not in found]:
-        computed = nearest_samples(
-            dataset.samples, dataset.splits, _tie_ranks(dataset), [m.terms for m in missing],
-            workers, folds=dataset.fold_numbers,
-            describe=shared.describe_samples if shared else describe_samples,
-        )  # fmt: skip
-        for model, nearest in zip(missing, computed, strict=True):
-            found[model] = nearest
-            if stored:
-                stored.put(model, nearest)
+    missing = [model for model in models if model not in found]
+    for model, nearest in _compute_matches(missing, dataset, workers, shared):
+        found[model] = nearest
+        if stored:
+            stored.put(model, nearest)
     return [found[model] for model in models]
+
+
+def _compute_matches(
+    models: Sequence[Model], dataset: Dataset, workers: Workers, shared: SharedVectors | None
+) -> Iterator[tuple[Model, np.ndarray]]:
+    """The nearest neighbour needs no fit, and so never a whole training side in memory."""
+    if not models:
+        return
+    protocol = dataset.samples, dataset.splits, _tie_ranks(dataset)
+    folds, describe = dataset.fold_numbers, shared.describe_samples if shared else describe_samples
+    if linear := {
+        model: (model.terms, own) for model in models if (own := model.linear) and model.terms
+    }:
+        found = fitted_matches(
+            *protocol, [*linear.values()], workers, folds=folds, describe=describe
+        )
+        yield from zip(linear, found, strict=True)
+    if others := {model: model.terms for model in models if model not in linear}:
+        found = nearest_samples(
+            *protocol, [*others.values()], workers, folds=folds, describe=describe
+        )
+        yield from zip(others, found, strict=True)
 
 
 def _tie_ranks(dataset: Dataset) -> list[np.ndarray]:

@@ -21,6 +21,7 @@ from tuner.model.training import Training, TrainingRecord
 from tuner.records import StudyRecord
 from tuner.scoring.classifiers import NearestNeighbour
 from tuner.scoring.features import Features
+from tuner.scoring.linear import FittedLinear, Hyperplanes
 
 FORMAT = 1
 MAX_BYTES = 16 * 10**9
@@ -36,6 +37,7 @@ class _Block(Struct, frozen=True):
     weight: Annotated[float, Meta(gt=0)]
     bins: Literal["<u2", "<u4"]
     values: Literal["<u2", "<f4"]
+    weighted_bins: Annotated[int, Meta(ge=0)] = 0  # how many a linear classifier has weights for
 
 
 class _Version(Struct):
@@ -45,20 +47,22 @@ class _Version(Struct):
 class _Header(_Version, kw_only=True):
     study: StudyRecord
     training: TrainingRecord
-    classifier: Literal["1nn"]
+    classifier: Literal["1nn", "linear"]
     blocks: tuple[_Block, ...]
 
 
 def _for_handing_over(study: StudyRecord) -> StudyRecord:
-    """Without the paths of the machine that it ran on, and what only resuming it needs."""
+    """Without what only resuming it needs, and with no path but that of a network's folder."""
     data = msgspec.structs.replace(study.data, dataset=None, data=None, tuning_sketches=b"")
     plugin = study.plugin and Path(study.plugin).name
     return msgspec.structs.replace(study, data=data, plugin=plugin, history=())
 
 
 def write_model(path: FilePath, study: StudyRecord, training: Training) -> None:
-    features, blocks = training.classifier.training, []
-    members = {"classes": training.classifier.classes.astype("<i8")}
+    classifier = training.classifier
+    features = classifier.gallery.training
+    blocks: list[dict[str, object]] = []
+    members = {"classes": classifier.gallery.classes.astype("<i8")}
     for number, (vectors, weight) in enumerate(zip(features.blocks, features.weights, strict=True)):
         bins, values = (f"<{a.dtype.kind}{a.itemsize}" for a in (vectors.bins, vectors.values))
         blocks.append({"width": vectors.width, "weight": weight, "bins": bins, "values": values})
@@ -68,11 +72,18 @@ def write_model(path: FilePath, study: StudyRecord, training: Training) -> None:
             f"{number}/bins": vectors.bins.astype(bins, copy=False),
             f"{number}/values": vectors.values.astype(values, copy=False),
         }
+    if isinstance(classifier, FittedLinear):
+        members["weights"], members["offsets"] = (
+            a.astype("<f8").ravel() for a in classifier.planes
+        )
+        for number, own in enumerate(classifier.bins):
+            blocks[number]["weighted_bins"] = len(own)
+            members[f"{number}/weighted_bins"] = own.astype("<i8")
     header = _Header(
         FORMAT,
         study=_for_handing_over(study),
         training=training.record,
-        classifier="1nn",
+        classifier="linear" if isinstance(classifier, FittedLinear) else "1nn",
         blocks=msgspec.convert(blocks, tuple[_Block, ...]),
     )
     if sum(array.nbytes for array in members.values()) > MAX_BYTES - MAX_HEADER_BYTES:
@@ -140,6 +151,20 @@ def _read_vectors(archive: zipfile.ZipFile, number: int, block: _Block, rows: in
     return Vectors(block.width, ends[:-1], ends[1:], totals, bins, values)
 
 
+def _read_linear(
+    archive: zipfile.ZipFile, blocks: tuple[_Block, ...], gallery: NearestNeighbour
+) -> FittedLinear:
+    bins = []
+    for number, block in enumerate(blocks):
+        bins.append(_read_array(archive, f"{number}/weighted_bins", "<i8", block.weighted_bins))
+        _require((np.diff(np.r_[-1, bins[-1], block.width]) > 0).all(), "a bin is misplaced")
+    classes = len(np.unique(gallery.classes))
+    weights = _read_array(archive, "weights", "<f8", classes * sum(map(len, bins)))
+    offsets = _read_array(archive, "offsets", "<f8", classes)
+    _require(np.isfinite(weights).all() and np.isfinite(offsets).all(), "a weight is not finite")
+    return FittedLinear(gallery, tuple(bins), Hyperplanes(weights.reshape(-1, classes), offsets))
+
+
 def _read_training(archive: zipfile.ZipFile, header: _Header) -> Training:
     record, rows = header.training, len(header.training.images)
     _require(rows and header.blocks and record.depths, "it has no training images")
@@ -150,7 +175,10 @@ def _read_training(archive: zipfile.ZipFile, header: _Header) -> Training:
     _require(record.patch is None or record.patch > 0, "its patches have no size")
     blocks = tuple(_read_vectors(archive, n, block, rows) for n, block in enumerate(header.blocks))
     features = Features(blocks, tuple(block.weight for block in header.blocks), rows)
-    return Training(record, NearestNeighbour.fit(features, classes))
+    gallery = NearestNeighbour(features, classes)
+    if header.classifier == "1nn":
+        return Training(record, gallery)
+    return Training(record, _read_linear(archive, header.blocks, gallery))
 
 
 def read_model(path: FilePath) -> tuple[StudyRecord, Training]:

@@ -23,7 +23,9 @@ from tuner.model.training import Training, describe_with_kinds, mismatch_notes, 
 from tuner.parallel import Workers
 from tuner.progress import Progress, counter, silent
 from tuner.records import Layout, Prediction, Predictions, StudyRecord
+from tuner.scoring.classifier_choice import check_params, linear_classifier
 from tuner.scoring.features import Features, describe_samples
+from tuner.scoring.linear import LinearClassifier
 from tuner.space import Params, Value
 
 _DESCRIBED_PER_THREAD = 64  # images whose features are held at once
@@ -38,7 +40,7 @@ class Model:
 
     Attributes:
         descriptor: What describes an image, with whatever its blocks learned in the study.
-        params: The descriptor's parameters, by name.
+        params: The descriptor's parameters, by name, and the classifier's unless it is 1-NN.
         origin: Where they come from, in words.
         study: The record of the study that tuned them, if one did.
         training: The classifier, and what it knows of its training images; None until `fit`.
@@ -72,13 +74,18 @@ class Model:
     def from_study(cls, study: StudyRecord, descriptor: Descriptor) -> Self:
         """The unfitted model with a study's best parameters. `descriptor` is the one it tuned."""
         origin = f"tuned in {study.study}" + ("" if study.finished else " (unfinished)")
-        params = descriptor.space.check(study.params or {})
+        params = check_params(descriptor.space, study.params or {})
         return cls(replace(descriptor, fitted=study.whitening), params, origin, study)
 
     @property
     def terms(self) -> list[Term]:
         """The descriptor's blocks that the parameters keep."""
         return self.descriptor.terms(self.params)
+
+    @property
+    def linear(self) -> LinearClassifier | None:
+        """The classifier that the parameters name; None for the nearest neighbour."""
+        return linear_classifier(self.descriptor.space, self.params)
 
     @property
     def classes(self) -> list[str]:
@@ -102,7 +109,7 @@ class Model:
         origin = self.origin + (f", with another {', '.join(changed)}" if changed else "")
         if lost := [name for name in self.descriptor.fitted if name in stale]:
             origin += f", and {', '.join(lost)} unwhitened"
-        params = self.descriptor.space.check({**self.params, **overrides})
+        params = check_params(self.descriptor.space, {**self.params, **overrides})
         by_fold = tuple(model.with_params(overrides) for model in self.by_fold)
         descriptor = replace(self.descriptor, fitted=fitted)
         return type(self)(descriptor, params, origin, self.study, by_fold=by_fold)
@@ -110,7 +117,7 @@ class Model:
     def fit(self, images: Dataset, workers: Workers) -> Self:
         """The model with its classifier fitted to every one of these labelled images."""
         self.check_images(workers, images)
-        return replace(self, training=train(images, self._nonempty_terms(), workers))
+        return replace(self, training=train(images, self._nonempty_terms(), self.linear, workers))
 
     @type_checked
     def transform(
@@ -153,7 +160,7 @@ class Model:
         jobs: int | None = None,
         progress: Progress = silent,
     ) -> Predictions:
-        """Labels each image with the class of the nearest training image.
+        """Labels each image with one of the training images' classes.
 
         Args:
             images: Files, folders and arrays on the 0..255 scale, as for `tuner.features`.
@@ -179,7 +186,7 @@ class Model:
             parts = self._cut(wholes, tile, known.patch, workers)
             results = list(self._label(parts, workers))
         nearest, distances, unknown, kinds = map(np.concatenate, zip(*results, strict=True))
-        classes = self._fitted().classifier.classes[nearest]
+        classes = self._fitted().classifier.gallery.classes[nearest]
         predictions = tuple(
             Prediction(
                 sample.name if tile is None else sample.source.name,
@@ -239,11 +246,15 @@ class Model:
         path: FilePath,
         descriptor: str | Descriptor | None = None,
         plugin: FilePath | None = None,
+        network: FilePath | None = None,
     ) -> Self:
         """What `tuner.load_model` does."""
         study, training = read_model(path)
-        model = cls.from_study(study, study_descriptor(study, descriptor, plugin))
-        if tuple(term.weight for term in model.terms) != training.classifier.training.weights:
+        model = cls.from_study(study, study_descriptor(study, descriptor, plugin, network))
+        weights, gallery = tuple(term.weight for term in model.terms), training.classifier.gallery
+        if weights != gallery.training.weights or bool(model.linear) == (
+            training.classifier is gallery
+        ):
             raise TunerError(f"{path} is damaged: its features are not those of its parameters.")
         return replace(model, training=training)
 
@@ -334,12 +345,12 @@ def _label_some(
     """By sample: its nearest training image, the distance, whether it is unknown, its kind."""
     features, kinds = describe_with_kinds(samples, terms, Workers(1))
     classifier, novelty = training.classifier, training.record.novelty
-    distances = classifier.distances(features)
-    classes, nearest, least = classifier.decide(distances)
+    distances = classifier.gallery.distances(features)
+    _, nearest, least = classifier.decide(features, distances)
     assert nearest is not None and least is not None
     if novelty is None:
         return nearest, least, np.zeros(len(samples), bool), kinds
-    return nearest, least, novelty.is_unknown(distances, classifier.classes, classes), kinds
+    return nearest, least, novelty.is_unknown(distances, classifier.gallery.classes), kinds
 
 
 def _rows(first: Features, others: Iterator[Features]) -> Iterator[np.ndarray]:

@@ -101,10 +101,9 @@ class Novelty(Struct, frozen=True):
         place = min(math.ceil(PASSED * (len(ranked) + 1)), len(ranked)) - 1
         return cls(tuple((sums / counts).tolist()), float(ranked[place]))
 
-    def is_unknown(
-        self, distances: np.ndarray, classes: np.ndarray, predicted: np.ndarray
-    ) -> np.ndarray:
+    def is_unknown(self, distances: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """For rows of distances to the training images, which have those `classes`."""
+        predicted = classes[distances.argmin(axis=1)]
         other = _to_class(distances, predicted[:, None] != classes)
         novelty = _novelty(_log(distances.min(axis=1)), np.take(self.spreads, predicted), other)
         return novelty > self.threshold + 1e-6  # rounding must not decide between equal images

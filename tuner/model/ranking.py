@@ -8,6 +8,7 @@ from statistics import fmean, median
 
 from tuner.datasets.dataset import Sample
 from tuner.datasets.views import View, read_views
+from tuner.descriptors.networks.cache import forget
 from tuner.model.model import Model
 from tuner.progress import Progress
 from tuner.records import Ranked
@@ -60,6 +61,8 @@ def _costs(
 def _cost(model: Model, view: View) -> tuple[int, float]:
     descriptor, terms = model.descriptor, model.terms
     views = [view if descriptor.whole_images else View.whole(next(view.crops()), view.name)]
+    if descriptor.network:
+        forget(descriptor.network, views)
     start = _clock()
     length = sum(term.describe(views).width for term in terms)
     return length, _clock() - start

@@ -33,11 +33,15 @@ def untuned_model(descriptor: Descriptor, space: Space, dataset: Dataset) -> Mod
         # What the user fixed was not tuned, so it must not be credited to the search.
         paper = published_model(descriptor, None, dataset)
         fixed = {d.name: d.decode(0) for d in space.dimensions if is_fixed(d)}
-        changed = [name for name, value in fixed.items() if paper.params[name] != value]
+        changed = [name for name, value in fixed.items() if paper.params.get(name, value) != value]
         change = f", with another {', '.join(changed)}" if set(changed) - {"q"} else ""
-        return Model(descriptor, paper.params | fixed, paper.origin + change)
-    origin = "untuned mid-range parameters" if space.dimensions else "no parameters"
-    return Model(descriptor, space.middle(), origin)
+        classifier = {name: v for name, v in space.middle().items() if name not in paper.params}
+        return Model(descriptor, paper.params | classifier | fixed, paper.origin + change)
+    return Model(descriptor, space.middle(), untuned_origin(descriptor))
+
+
+def untuned_origin(descriptor: Descriptor) -> str:
+    return "untuned mid-range parameters" if descriptor.space.dimensions else "no parameters"
 
 
 def reference_models(descriptor: Descriptor, space: Space, dataset: Dataset) -> list[Model]:

@@ -48,7 +48,8 @@ class StoredMatches:
     def _key(self, model: Model) -> str:
         if model not in self._keys:
             descriptor = model.descriptor
-            own = descriptor.name, model.params, descriptor.fitted, _behaviour(model, self._dataset)
+            behaviour = descriptor.network, _behaviour(model, self._dataset)
+            own = descriptor.name, model.params, descriptor.fitted, behaviour
             packed = msgspec.msgpack.encode((self._data, own), order="sorted", enc_hook=float)
             self._keys[model] = hashlib.sha256(packed).hexdigest()
         return self._keys[model]

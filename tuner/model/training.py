@@ -16,11 +16,12 @@ from tuner.descriptors.descriptor import Setting, Term
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import some
 from tuner.model.novelty import Novelty
-from tuner.parallel import Workers
+from tuner.parallel import Workers, blas_threads
 from tuner.progress import counter
 from tuner.records import BlockRecord
 from tuner.scoring.classifiers import NearestNeighbour, class_order
 from tuner.scoring.features import Features, describe_samples
+from tuner.scoring.linear import FittedLinear, LinearClassifier
 
 _FAR_LARGER = 2.5  # times the area of the largest training image
 _DEPTHS = ("8-bit", "16-bit or floating-point")
@@ -44,7 +45,7 @@ class TrainingRecord(Struct, frozen=True, kw_only=True):
 
 class Training(NamedTuple):
     record: TrainingRecord
-    classifier: NearestNeighbour
+    classifier: NearestNeighbour | FittedLinear
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,22 @@ def _sizes(images: Dataset) -> list[tuple[int, int]]:
     return [(extent.height, extent.width) for extent in extents]
 
 
-def train(images: Dataset, terms: Sequence[Term], workers: Workers) -> Training:
+def train(
+    images: Dataset, terms: Sequence[Term], linear: LinearClassifier | None, workers: Workers
+) -> Training:
     """Fits the classifier to these checked images, and calibrates what counts as unknown."""
     numbers = {name: number for number, name in enumerate(class_order(images))}
     features, kinds = describe_with_kinds(images.samples, terms, workers)
-    classifier = NearestNeighbour.fit(
-        features, np.array([numbers[s.label] for s in images.samples])
-    )
-    novelty = Novelty.calibrate(classifier, [sample.surface for sample in images.samples], workers)
+    classes = np.array([numbers[sample.label] for sample in images.samples])
+    with blas_threads(workers.local.count):
+        classifier = (
+            linear.fit(features, classes) if linear else NearestNeighbour(features, classes)
+        )
+    gallery = classifier.gallery
+    novelty = Novelty.calibrate(gallery, [sample.surface for sample in images.samples], workers)
     notes = images.notes
     if novelty is None:
-        novelty = Novelty.calibrate(classifier, range(features.rows), workers)
+        novelty = Novelty.calibrate(gallery, range(features.rows), workers)
         notes += (
             "No class has two training images, so no image is called unknown."
             if novelty is None

@@ -4,6 +4,8 @@ Threads are enough to use every core, because the compiled kernels release the G
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +13,8 @@ from tuner.errors import TunerError
 from tuner.progress import Progress, compilation_watchers, silent
 
 if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
     from tuner.parallel.cluster import Cluster
 
 Task = TypeVar("Task")
@@ -85,3 +89,16 @@ class Workers:
             return (function(task, *shared) for task in tasks)
         parallel = joblib.Parallel(self.count, backend="threading", return_as="generator")
         return parallel(joblib.delayed(function)(task, *shared) for task in tasks)
+
+
+@cache
+def _thread_pools() -> "ThreadpoolController":
+    """Finding them takes milliseconds. NumPy's is loaded by the time that this is called."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def blas_threads(count: int) -> AbstractContextManager[object]:
+    """Limits the threads of NumPy's linear algebra, in the whole process, for a `with` block."""
+    return _thread_pools().limit(limits=count, user_api="blas")

@@ -47,7 +47,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     search: str  # ga, tpe, random, grid, auto or analyze
     descriptor: str
-    objective: str  # accuracy, margin or laplacian
+    objective: str  # accuracy, margin, separation, cautious or laplacian
     per_class: int | None  # None: every training image
     seed: int
     search_seed: int
@@ -56,3 +56,5 @@ class Settings(Struct, frozen=True, kw_only=True):
     ga: GaOptions | None = None
     # Whether groups and copies restrict the matches, beyond what `across_conditions` does.
     across_groups: bool = False
+    # Whether most classes have a single group, so that `auto` can learn nothing about new ones.
+    one_group: bool = False

@@ -68,6 +68,18 @@ class Whitening(Struct, frozen=True):
     axes: bytes  # int8, row after row; base64 in JSON
 
 
+class Network(Struct, frozen=True):
+    """A pretrained image model, and which version of it."""
+
+    source: str  # its name on the Hugging Face Hub, or its folder's absolute path
+    revision: str | None  # the Hub's commit; None for a folder
+    digest: str  # of its weights and its configuration
+
+    @property
+    def name(self) -> str:
+        return self.source.replace("\\", "/").rpartition("/")[2]
+
+
 class Probe(Struct, frozen=True):
     """What a user's descriptor computes for fixed synthetic images, with these parameters."""
 
@@ -109,7 +121,7 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     comparison: Comparison | None = None  # with the same descriptor, untuned
     baseline: Comparison | None = None  # with the descriptor that this one extends, if any
     analysis: Analysis | None = None  # of a finished `tuner analyze`
-    # Per kept block, the tuning score that is lost when it alone is dropped.
+    # For each kept family of blocks, the tuning score that is lost when it alone is dropped.
     contributions: dict[str, float] = field(default_factory=dict)
     unmatched: int = 0  # tuning images with no legal match, left out of the fitness
     settings: Settings
@@ -127,11 +139,17 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     parent: str | None = None  # the study of which this is a fold
     rounded: bool = False  # whether continuous parameters are searched to a few digits only
     probes: tuple[Probe, ...] = ()  # by which a user's descriptor is recognised
+    network: Network | None = None
 
     @property
     def is_nested(self) -> bool:
         """Whether its accuracy comes from searches in folds, and its parameters from all images."""
         return self.data.resampling is not None and self.data.fold is None
+
+    @property
+    def families(self) -> dict[str, str]:
+        """By its name, the parameter that weights each set of blocks."""
+        return {b.weight.removeprefix("weight_"): b.weight for b in self.blocks if b.weight}
 
     def computes_unlike(self, probes: Iterable[Probe]) -> bool:
         """Whether these probes show another descriptor than the one that this study tuned."""

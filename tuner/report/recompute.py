@@ -18,7 +18,8 @@ from tuner.report.codings import centre, code_image
 from tuner.report.page import Findings
 from tuner.report.pictures import MOST_PAIRS, Pair, thumbnail
 from tuner.report.profiles import Profile, trace_profiles
-from tuner.study.tuning_set import TuningFitness, TuningSet
+from tuner.study.fitness import TuningFitness
+from tuner.study.tuning_set import TuningSet
 
 _RECOMPUTED = {
     "parameters": "The score along each parameter is",

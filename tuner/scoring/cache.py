@@ -12,20 +12,20 @@ import math
 import os
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Block, Describe, Setting, Term
 from tuner.descriptors.functions import FunctionBlock
+from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.kernels.simd import LANES
-from tuner.parallel import Workers
+from tuner.parallel import Workers, blas_threads
 from tuner.scoring.distances import pair_distances, triangle_size
 from tuner.space import Space
 
@@ -38,6 +38,7 @@ _SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since nothing is 
 _TASK_BYTES = 2**29  # the limit on a task's estimated vectors; they really take up to half of it
 _TASK_SETTINGS = 96
 Key = tuple[Block, Setting]
+Metric = Callable[[Vectors], np.ndarray]  # gives their triangle
 
 
 def most_images(triangles: int, budget: int = BUDGET) -> int:
@@ -53,10 +54,12 @@ def check_size(images: int, blocks: int, budget: int = BUDGET) -> None:
         )
 
 
-def sweep(task: tuple[Block, list[Setting]], views: Sequence[View]) -> list[np.ndarray]:
+def sweep(
+    task: tuple[Block, list[Setting]], views: Sequence[View], metric: Metric
+) -> list[np.ndarray]:
     """One block's triangles for several settings, which share the work on each image."""
     block, settings = task
-    return [pair_distances(vectors) for vectors in block.describe(views, settings)]
+    return [metric(vectors) for vectors in block.describe(views, settings)]
 
 
 def _folder_bytes(folder: Path) -> int:
@@ -87,12 +90,9 @@ class DiskCache:
     `fresh` discards any that are there. Whatever cannot be read or written is computed again.
     """
 
-    def __init__(self, owner: str, views: Sequence[View], fresh: bool) -> None:
-        root = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
+    def __init__(self, root: Path, owner: str, views: Sequence[View], fresh: bool) -> None:
         self._folder = root / (_PREFIX + _digest(owner, views))
         self._bytes_left = 0
-        if root.parts[:1] == ("~",):  # The user has no home folder.
-            return
         with suppress(OSError):
             if fresh:
                 shutil.rmtree(self._folder, ignore_errors=True)
@@ -142,9 +142,10 @@ class BlockCache:
         budget: int = BUDGET,
         disk: DiskCache | None = None,
         describe: Describe | None = None,  # a quicker way to the views' vectors, on this machine
+        metric: Metric = pair_distances,
     ) -> None:
         self.workers, self._disk = workers, disk
-        self._describe = describe
+        self._describe, self._metric = describe, metric
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
@@ -193,6 +194,20 @@ class BlockCache:
             keys.update(dict.fromkeys(term.key for term in terms))
         yield self._locate(run, list(keys), width)
 
+    def prepare(self, points: Sequence[list[Term]]) -> None:
+        """Computes together as many of these points' triangles as fit in the pool."""
+        next(self.locate(points))
+
+    def matrix(self, terms: list[Term]) -> np.ndarray:
+        """The weighted sum of the terms' distances, as a whole float32 matrix."""
+        [starts], [weights] = next(self.locate([terms]))
+        triangle = np.zeros(self._triangle_size, np.float32)
+        for start, weight in zip(starts, weights, strict=True):
+            triangle += weight * self.pool[start : start + self._triangle_size]
+        lower = np.zeros((self.images, self.images), np.float32)
+        lower[np.tri(self.images, k=-1, dtype=bool)] = triangle
+        return lower + lower.T
+
     def _locate(
         self, points: list[list[Term]], keys: list[Key], width: int
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -223,19 +238,23 @@ class BlockCache:
             for block in sorted(missing, key=lambda block: -block.min_side)  # the slowest first
             for part in self._split_into_tasks(block, missing[block], workers_per_block)
         ]
+        if tasks:
+            with blas_threads(1):  # the tasks have a thread each already
+                self._compute(tasks)
+
+    def _compute(self, tasks: list[tuple[Block, list[Setting]]]) -> None:
         if describe := self._describe:
-            results = self.workers.map(lambda task: [*map(pair_distances, describe(*task))], tasks)
+            results = self.workers.map(lambda task: [*map(self._metric, describe(*task))], tasks)
         else:
-            results = self.workers.map(sweep, tasks, self._views)
+            results = self.workers.map(sweep, tasks, self._views, self._metric)
         for done, (block, settings) in enumerate(tasks):
             self.workers.progress("Describing the tuning set", done, len(tasks))
             for setting, triangle in zip(settings, next(results), strict=True):
                 self._keep((block, setting), triangle)
                 if self._disk:
                     self._disk.put(block, setting, triangle)
-        if tasks:
-            next(results, None)
-            self.workers.progress("Describing the tuning set", len(tasks), len(tasks))
+        next(results, None)
+        self.workers.progress("Describing the tuning set", len(tasks), len(tasks))
 
     def _keep(self, key: Key, triangle: np.ndarray) -> None:
         full = len(self._starts) == self.capacity

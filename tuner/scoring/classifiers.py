@@ -76,10 +76,14 @@ class NearestNeighbour:
         distances = cross_distances(terms, (first.rows, second.rows))
         return np.ascontiguousarray(distances.T) if swapped else distances
 
-    def predict(self, features: Features) -> Predicted:
-        return self.decide(self.distances(features))
+    @property
+    def gallery(self) -> "NearestNeighbour":
+        return self
 
-    def decide(self, distances: np.ndarray) -> Predicted:
+    def predict(self, features: Features) -> Predicted:
+        return self.decide(features, self.distances(features))
+
+    def decide(self, features: Features, distances: np.ndarray) -> Predicted:
         nearest = first_nearest(distances, self.classes)
         return Predicted(
             self.classes[nearest], nearest, distances[np.arange(len(nearest)), nearest]

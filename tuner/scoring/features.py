@@ -22,6 +22,12 @@ class Features:
     weights: tuple[float, ...]
     rows: int
 
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> "Features":
+        """The parts' rows, one after another."""
+        blocks = tuple(map(Vectors.join, zip(*(part.blocks for part in parts), strict=True)))
+        return cls(blocks, parts[0].weights, sum(part.rows for part in parts))
+
     def take(self, rows: np.ndarray) -> "Features":
         return Features(tuple(block.take(rows) for block in self.blocks), self.weights, len(rows))
 

@@ -20,7 +20,7 @@ from tuner.scoring.features import Features, describe_samples
 BUDGET = 2 * 2**30  # bytes of features
 CHUNK_SAMPLES = 1200
 _PAIRS_PER_SAMPLE = 30_000  # describing a sample takes about as long as this many distances
-_STAGE = "Classifying held-out images"
+STAGE = "Classifying held-out images"
 
 DescribeSamples = Callable[..., list[Features]]  # `describe_samples`, or a stand-in for it
 
@@ -51,7 +51,7 @@ class _Pairing(NamedTuple):
         return 1 + len(self.test.rows) * len(self.train.rows) // _PAIRS_PER_SAMPLE
 
 
-def _make_chunks(samples: Sequence[Sample], splits: Sequence[Split], size: int) -> list[list[int]]:
+def make_chunks(samples: Sequence[Sample], splits: Sequence[Split], size: int) -> list[list[int]]:
     """A chunk holds whole images, and as far as it can those that the same splits need."""
     sides = dict.fromkeys(side for split in splits for side in (split.train, split.test))
     served: dict[Source, set[int]] = defaultdict(set)
@@ -106,7 +106,7 @@ def _nearest(search: _Search) -> Predicted:
     distances = search.train.distances(search.test)
     if search.folds:
         distances[np.equal.outer(*search.folds)] = np.inf
-    return search.train.decide(distances)
+    return search.train.decide(search.test, distances)
 
 
 class _BestSoFar:
@@ -160,7 +160,7 @@ class _BestSoFar:
         nearest[places[better]], distances[places[better]] = new[better], found.distances[better]
 
 
-def _memory(held: dict[int, list[Features]]) -> int:
+def memory(held: dict[int, list[Features]]) -> int:
     blocks = {id(b): b for chunk in held.values() for features in chunk for b in features.blocks}
     return sum(block.nbytes for block in blocks.values())
 
@@ -180,7 +180,7 @@ def _classify_in_passes(
     def advance(steps: int) -> None:
         nonlocal done
         done += steps
-        workers.progress(_STAGE, done, total)
+        workers.progress(STAGE, done, total)
 
     described = set()
     advance(0)
@@ -189,7 +189,7 @@ def _classify_in_passes(
         for number, chunk in enumerate(chunks):
             partners = {p.train.chunk for p in pending if p.test.chunk == number}
             partners |= {p.test.chunk for p in pending if p.train.chunk == number}
-            full = _memory(held) > budget
+            full = memory(held) > budget
             if not partners or (full and partners.isdisjoint(held)):
                 continue
             if number in described:
@@ -227,7 +227,7 @@ def nearest_samples(
         tested[split.train].update(split.test)
     merged = [Split("", train, tuple(sorted(test))) for train, test in tested.items()]
     ranks_by_side = {split.train: own for split, own in zip(splits, ranks, strict=True)}
-    chunks = _make_chunks(samples, merged if folds else splits, chunk_samples)
+    chunks = make_chunks(samples, merged if folds else splits, chunk_samples)
     best = _BestSoFar(len(descriptors), merged, list(ranks_by_side.values()), folds)
     _classify_in_passes(
         samples, chunks, _pairings(chunks, merged), descriptors, best, workers, budget, describe

@@ -21,7 +21,7 @@ class SharedVectors:
     """The vectors of all these samples, by block and setting, for as long as the budget lasts."""
 
     def __init__(self, samples: Sequence[Sample], views: Sequence[View]) -> None:
-        self._views = views
+        self.views = views
         self._rows = {sample.name: row for row, sample in enumerate(samples)}
         self._known: dict[tuple[Block, Setting], Vectors] = {}
         self._bytes = 0
@@ -32,7 +32,7 @@ class SharedVectors:
 
     def _all(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]:
         if missing := [setting for setting in settings if (block, setting) not in self._known]:
-            for setting, vectors in zip(missing, block.describe(self._views, missing), strict=True):
+            for setting, vectors in zip(missing, block.describe(self.views, missing), strict=True):
                 self._known[block, setting] = kept = Vectors.join([vectors])  # with no spare room
                 self._bytes += kept.nbytes
         return [self._known[block, setting] for setting in settings]

@@ -13,6 +13,9 @@ ROUNDS = 3
 _SAMPLED_VALUES = 5  # evenly spaced, for a dimension that has more than `_MOST_VALUES`
 _MOST_VALUES = 9
 
+# Yields each batch, is sent its scores, and returns the reason for stopping.
+Proposals = Generator[list[Params], Sequence[float], str]
+
 
 def _candidate_values(dimension: Dimension) -> Sequence[Value]:
     """The values to step through. They include the middle one."""
@@ -45,10 +48,13 @@ class CoordinateSearch:
         except StopIteration as stop:
             self._batch, self.stop_reason = [], stop.value
 
-    def _search(self) -> Generator[list[Params], Sequence[float], str]:
-        """Yields each batch, is sent its scores, and returns the reason for stopping."""
-        point, free = self._space.middle(), self._space.free
-        [best] = yield [point]
+    def _search(self) -> Proposals:
+        point = self._space.middle()
+        [score] = yield [point]
+        return (yield from self._climb(point, score))
+
+    def _climb(self, point: Params, best: float) -> Proposals:
+        free = self._space.free
         for number in range(1, ROUNDS + 1):
             start = point
             for index in self._random.permutation(len(free)):
@@ -60,10 +66,14 @@ class CoordinateSearch:
                 return f"no step helped in round {number}"
         return f"finished {ROUNDS} rounds"
 
+    def _matters(self, point: Params, name: str) -> bool:
+        """A parameter does not if only blocks of weight zero use it."""
+        users = [block for block in self._blocks if name in block.parameters]
+        return not users or any(not block.weight or point[block.weight] for block in users)
+
     def _neighbours(self, point: Params, dimension: Dimension) -> list[Params]:
-        """The points one step away; none if only blocks of weight zero use this dimension."""
-        users = [block for block in self._blocks if dimension.name in block.parameters]
-        if users and all(block.weight and not point[block.weight] for block in users):
+        """The points one step away."""
+        if not self._matters(point, dimension.name):
             return []
         candidates = _candidate_values(dimension)
         position = candidates.index(point[dimension.name])

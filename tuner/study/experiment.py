@@ -30,6 +30,8 @@ class Folding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class Step(Folding, frozen=True, kw_only=True):
     descriptor: str | None = None  # ECLMP, or the search's own
+    network: str | None = None  # a name on the Hub, or a folder's path from the file's folder
+    classifier: str | None = None
     q: int | None = None
     predictions: str | None = None  # a path from the file's folder
     # By "accuracy", a task's name, that name followed by " minimum", or a split's name.
@@ -68,6 +70,8 @@ class Compare(Folding, frozen=True, kw_only=True):
     plugins: tuple[str, ...] = ()  # Python files, which are run
     studies: tuple[str, ...] = ()
     searches: tuple[str | Tune, ...] = ()
+    network: str | None = None
+    classifier: str | None = None
 
 
 class Experiment(Folding, frozen=True, kw_only=True):

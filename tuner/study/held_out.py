@@ -15,6 +15,7 @@ from tuner.model.model import Model
 from tuner.model.references import reference_models
 from tuner.parallel import Workers
 from tuner.records import FoldStudy
+from tuner.scoring.cross_validation import CAUTIOUS
 from tuner.scoring.figures import Result
 from tuner.scoring.shared import SharedVectors
 from tuner.study.plan import Plan
@@ -34,12 +35,19 @@ class HeldOutStage:
     _shared: SharedVectors | None = None
 
     def share_work(self, tuning: TuningSet, workers: Workers) -> TuningSet:
-        """Lets any folds share what the search works out on this tuning set, if memory allows."""
-        if not self.images.resampling or (kept := in_memory(self.images)) is None:
+        """Lets the evaluation and any folds share the search's vectors, if memory allows."""
+        # `auto` tries few settings, and needs each block's vectors several times over. Otherwise,
+        # describing every image pays only if the tuning sets would cover them twice over.
+        folds, samples = (
+            len(self.images.tasks) if self.images.resampling else 0,
+            self.images.samples,
+        )
+        covered = folds * len(tuning.samples) >= 2 * len(samples)
+        pays = workers.local is workers and (covered or self.plan.settings.objective == CAUTIOUS)
+        if not (folds or pays) or (kept := in_memory(self.images)) is None:
             return tuning
-        samples, self.images = self.images.samples, kept
-        # Describing every image pays only if the tuning sets would cover them twice over.
-        if workers.local is workers and len(kept.tasks) * len(tuning.samples) >= 2 * len(samples):
+        self.images = kept
+        if pays:
             views = load_views(kept.samples, self.plan.descriptor.whole_images, workers)
             self._shared = SharedVectors(kept.samples, views)
         return replace(tuning, shared=self._shared)

@@ -11,14 +11,20 @@ from msgspec.structs import replace
 from tuner.arguments import checked_seed, whole_number
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.networks import with_network
+from tuner.descriptors.networks.cache import opened_network
 from tuner.errors import TunerError, unknown
 from tuner.files import FilePath
-from tuner.records import BlockRecord, GaOptions, Settings
+from tuner.records import BlockRecord, GaOptions, Settings, StudyRecord
+from tuner.scoring.classifier_choice import NEAREST, check_classifier, check_params, with_classifier
+from tuner.scoring.cross_validation import CAUTIOUS
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES
 from tuner.search.base import Search
+from tuner.search.coordinate import CoordinateSearch
+from tuner.search.recipes import RecipeSearch
 from tuner.space import Space, with_q
 
-OBJECTIVES = (*NEIGHBOUR_OBJECTIVES, "laplacian")
+OBJECTIVES = (*NEIGHBOUR_OBJECTIVES, CAUTIOUS, "laplacian")
 
 
 class Recipe(NamedTuple):
@@ -28,7 +34,8 @@ class Recipe(NamedTuple):
     objective: str = "accuracy"
     per_class: int | None = 2  # None: every training image that fits in memory
     trials: int | None = None  # for a search that has no end of its own
-    fits_blocks: bool = False  # whether blocks learn from the tuning images after the search
+    classifier: str | None = NEAREST  # None: the search chooses
+    whitens: bool = False  # whether blocks may learn from the tuning images after the search
 
 
 RECIPES = {
@@ -36,7 +43,7 @@ RECIPES = {
     "tpe": Recipe(trials=400),
     "random": Recipe(trials=2000),
     "grid": Recipe(),
-    "auto": Recipe("wide", "separation", None, fits_blocks=True),
+    "auto": Recipe("blend", CAUTIOUS, None, classifier=None, whitens=True),
 }
 
 
@@ -64,8 +71,8 @@ class Plan:
         rules = self.across_conditions, self.across_groups
         return self.settings, rules, self.space, self.descriptor.code_digest
 
-    def new_search(self) -> Search:
-        """Each is imported only when it is wanted: Optuna and DEAP take a while."""
+    def new_search(self, record: StudyRecord | None = None) -> Search:
+        """For that study. Each is imported only when it is wanted: Optuna and DEAP take a while."""
         seed, space = self.settings.search_seed, self.space
         match self.settings.search:
             case "ga":
@@ -84,8 +91,9 @@ class Plan:
                 from tuner.search.grid import GridSearch
 
                 return GridSearch(space)
-        from tuner.search.coordinate import CoordinateSearch
-
+        if record and self.settings.objective == CAUTIOUS:
+            images, one_group = len(record.data.tuning_set), record.settings.one_group
+            return RecipeSearch(space, seed, self.blocks, images, one_group)
         return CoordinateSearch(space, seed, self.blocks)
 
 
@@ -94,6 +102,8 @@ def make_plan(
     *,
     descriptor: str | Descriptor | None,
     plugin: FilePath | None,
+    network: FilePath | None,
+    classifier: str | None,
     objective: str | None,
     per_class: int | None,
     across_conditions: bool | None,
@@ -114,9 +124,14 @@ def make_plan(
         raise unknown("search", search, RECIPES)
     recipe = RECIPES[search]
     chosen = find_descriptor(descriptor or (None if plugin else recipe.descriptor), plugin)
-    space = chosen.space.adjusted(fixed=with_q(fixed, q), ranges=ranges, continuous=continuous)
     if objective is not None and objective not in OBJECTIVES:
         raise unknown("objective", objective, OBJECTIVES)
+    classifier = _classifier(classifier, objective, recipe)
+    if network is not None:
+        chosen = with_network(chosen, opened_network(network))
+    space = with_classifier(chosen.space, classifier, (ranges or ()) if recipe.classifier else None)
+    space = space.adjusted(fixed=with_q(fixed, q), ranges=ranges, continuous=continuous)
+    check_params(chosen.space, space.middle())
     if search != "ga" and not (generations is ga is None):
         raise TunerError(f"generations and ga are options of the ga search, not of {search}.")
     if recipe.trials is None and trials is not None:
@@ -138,6 +153,14 @@ def make_plan(
     plan = Plan(settings, chosen, space, trials, across_conditions, across_groups)
     plan.new_search()  # which refuses any options that it cannot run with
     return plan
+
+
+def _classifier(given: str | None, objective: str | None, recipe: Recipe) -> str | None:
+    """None if the search is to choose one, which only a score of its predictions can do."""
+    if objective == "separation" and check_classifier(given) not in (None, NEAREST):
+        raise TunerError(f"The objective separation is for 1-NN, not for --classifier {given}.")
+    default = NEAREST if objective in ("separation", "laplacian") else recipe.classifier
+    return check_classifier(given) or default
 
 
 def _ga_options(given: GaOptions | None, generations: int | None) -> GaOptions:

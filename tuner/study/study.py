@@ -13,16 +13,19 @@ from tuner.files import FilePath
 from tuner.parallel import Workers
 from tuner.progress import Progress
 from tuner.records import BY_FOLD, PredictionTable, StudyRecord, Trial
+from tuner.scoring.classifier_choice import linear_classifier
+from tuner.scoring.cross_validation import CAUTIOUS
 from tuner.scoring.figures import Result
-from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness
+from tuner.scoring.fitness import Fitness
 from tuner.search.base import Search
+from tuner.study.fitness import TuningFitness
 from tuner.study.identity import CODE, changed_since, check_unchanged, default_name
 from tuner.study.loop import run_search
 from tuner.study.plan import Plan
 from tuner.study.store import open_store
 from tuner.study.store.location import locate
 from tuner.study.store.results import Results
-from tuner.study.tuning_set import TuningFitness, TuningSet
+from tuner.study.tuning_set import TuningSet
 
 
 def request_lock(
@@ -38,6 +41,13 @@ def request_lock(
         key = ascii((place, request) if name is None else name)
         held.enter_context(locate(storage).claimed(f"\0{key}"))  # no study can have that name
     return held
+
+
+def _gains_by_whitening(record: StudyRecord, descriptor: Descriptor, tuning: TuningSet) -> bool:
+    """A linear classifier learns the same by itself, unless it is trained under one condition."""
+    if linear_classifier(descriptor.space, record.params or {}) is None:
+        return True
+    return len({sample.condition for sample in tuning.samples}) > 1
 
 
 class Study:
@@ -93,7 +103,7 @@ class Study:
 
         The `disk_cache` serves later studies of the same tuning set, and is a waste without them.
         """
-        search, descriptor = plan.new_search(), plan.descriptor
+        search, descriptor = plan.new_search(self.record), plan.descriptor
         sharing = self._store if disk_cache else None
         fitness = TuningFitness(
             self.record, descriptor, tuning, self.workers, search.expected_points, sharing
@@ -104,7 +114,11 @@ class Study:
         if record.finished and not (record.contributions or record.whitening):
             fitted = {}
             # Only now, since the fitness would be flattered on the images that the blocks fit.
-            if plan.recipe.fits_blocks and record.held_out is None:
+            if (
+                plan.recipe.whitens
+                and record.held_out is None
+                and _gains_by_whitening(record, descriptor, tuning)
+            ):
                 params = record.params or {}
                 fitted = descriptor.fit_blocks(
                     params, tuning.samples, tuning.describe, self.workers
@@ -179,6 +193,7 @@ class Study:
         changes: dict[str, Any] = {
             "data": data,
             "plugin": new.plugin,
+            "network": new.network,
             "probes": stored.probes or new.probes,
         }
         if stored.data.fingerprint.get(CODE) != data.fingerprint.get(CODE):
@@ -202,11 +217,13 @@ class Study:
             self.update(probes=(*probes, probe(descriptor, params, probes[0].side)))
 
     def _contributions(self, fitness: Fitness) -> dict[str, float]:
-        """For each kept block that has a weight, the score lost when it alone is dropped."""
+        """For each kept family of blocks, the score or accuracy lost when it alone is dropped."""
         record = self.record
-        params, score = record.params or {}, record.tuning_score or 0
-        kept = {b.name: b.weight for b in record.blocks if b.weight and params[b.weight]}
-        if not kept or record.settings.objective not in NEIGHBOUR_OBJECTIVES:
+        params = record.params or {}
+        kept = {name: weight for name, weight in record.families.items() if params[weight]}
+        if not kept or record.settings.objective == "laplacian":
             return {}
-        scores = fitness([params | {weight: 0} for weight in kept.values()])
-        return {name: score - left.value for name, left in zip(kept, scores, strict=True)}
+        scores = fitness([params, *(params | {weight: 0} for weight in kept.values())])
+        cautious = record.settings.objective == CAUTIOUS
+        whole, *left = (score.details["accuracy"] if cautious else score.value for score in scores)
+        return {name: whole - rest for name, rest in zip(kept, left, strict=True)}

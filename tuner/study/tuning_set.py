@@ -1,10 +1,10 @@
 """The images that a search sees: which they are, which may match, and how they score a trial."""
 
 import hashlib
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,30 +16,27 @@ from tuner.datasets.fingerprint import layout_digests, training_digest
 from tuner.datasets.notes import findings
 from tuner.datasets.sampling import affordable_per_class, class_faults, draw_crossed, draw_per_class
 from tuner.datasets.views import View, load_views, pixel_digests
-from tuner.descriptors.descriptor import Block, Descriptor, Setting
+from tuner.descriptors.descriptor import Block, Setting
 from tuner.descriptors.probes import probe_space
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import DataError, bullets
 from tuner.parallel import Workers
 from tuner.records import DataRecord, Settings, StudyRecord
-from tuner.scoring.cache import BlockCache, DiskCache, check_size, most_images
+from tuner.scoring.cache import check_size, most_images
+from tuner.scoring.cross_validation import CAUTIOUS
 from tuner.scoring.fitness import (
-    Fitness,
-    NeighbourFitness,
-    Score,
     count_unmatched,
     match_tags,
     matched,
     one_group_classes,
 )
 from tuner.scoring.shared import SharedVectors
-from tuner.space import Params
 from tuner.study.identity import CODE, current_versions
 from tuner.study.plan import Plan
-from tuner.study.store import Store
 
 MOST_FOLDS = 200
 _TRIANGLES_PER_BLOCK = 5  # what a coordinate search keeps in use
+_MOST_FITTED = 2000
 
 
 @dataclass(frozen=True)
@@ -112,12 +109,24 @@ def draw_tuning_set(dataset: Dataset, plan: Plan, workers: Workers) -> TuningSet
     )
     matters = drawn != regardless_of_groups or not np.array_equal(without, within)
     views = load_views(images.samples, plan.descriptor.whole_images, workers)
-    return TuningSet(images.samples, views, replace(settings, across_groups=matters))
+    settings = replace(settings, across_groups=matters, one_group=_has_one_group(images, plan))
+    return TuningSet(images.samples, views, settings)
+
+
+def _has_one_group(images: Dataset, plan: Plan) -> bool:
+    """Whether most classes are several images of one specimen, and `auto` is to heed that."""
+    if plan.settings.search != "auto" or plan.settings.objective != CAUTIOUS:
+        return False
+    if False in (plan.across_groups, plan.across_conditions):
+        return False
+    sizes = images.class_counts
+    lone = one_group_classes(images.samples, [sample.surface for sample in images.samples])
+    return 2 * sum(sizes[label] > 1 for label in lone) > len(sizes)
 
 
 def _draw_as_many_as_fit(dataset: Dataset, plan: Plan) -> tuple[tuple[int, ...], Settings]:
     """Matches are then across conditions, unless the plan says not or the images have none."""
-    most = most_images(_TRIANGLES_PER_BLOCK * len(plan.blocks))
+    most = min(most_images(_TRIANGLES_PER_BLOCK * len(plan.blocks)), _most_to_validate(plan))
     per_class = plan.settings.per_class or affordable_per_class(dataset, most)
     drawn = draw_crossed(dataset, per_class, plan.settings.seed)
     samples = dataset.subset(drawn).samples
@@ -132,6 +141,11 @@ def _draw_as_many_as_fit(dataset: Dataset, plan: Plan) -> tuple[tuple[int, ...],
         restricts = len({s.condition for s in samples}) > 1 or len(set(tags[-1])) < len(samples)
         across = restricts and bool(matched(tags).any())
     return drawn, replace(plan.settings, per_class=per_class, across_conditions=bool(across))
+
+
+def _most_to_validate(plan: Plan) -> int:
+    """A linear classifier's time grows with the cube of the number of images."""
+    return sys.maxsize if plan.space.names == plan.descriptor.space.names else _MOST_FITTED
 
 
 def new_record(
@@ -150,6 +164,8 @@ def new_record(
         fingerprint["pixels"] = check.digest
     if plan.descriptor.code_digest:
         fingerprint[CODE] = plan.descriptor.code_digest
+    if network := plan.descriptor.network:
+        fingerprint["network's files"] = network.digest
     data = replace(
         described,
         tuning_set=tuple(sample.name for sample in samples),
@@ -171,6 +187,7 @@ def new_record(
         plugin=plan.descriptor.plugin,
         versions=current_versions(),
         rounded=True,
+        network=network,
         probes=probe_space(plan.descriptor, plan.space, tuning.views[0].regions[0, 2:].tolist()),
     )
 
@@ -180,39 +197,3 @@ def _group_notes(dataset: Dataset, samples: Sequence[Sample]) -> list[str]:
     lapsed = one_group_classes(samples, [sample.surface for sample in samples])
     text = "Classes tuned on a single group, whose images match each other in the tuning score"
     return findings({text: [label for label in lapsed if sizes[label] > 1 and dataset.user_groups]})
-
-
-@dataclass
-class TuningFitness:
-    """The `Fitness` that a study's settings name. Nothing is prepared until it scores a point."""
-
-    record: StudyRecord
-    descriptor: Descriptor
-    tuning: TuningSet
-    workers: Workers
-    expected_points: int = 0  # of the search; see `BlockCache.expect`
-    store: Store | None = None  # whose other studies may share the image work
-
-    def __call__(self, points: Sequence[Params]) -> list[Score]:
-        return self._fitness(points)
-
-    @cached_property
-    def _fitness(self) -> Fitness:
-        settings, space, descriptor = self.record.settings, self.record.space, self.descriptor
-        samples, views = self.tuning.samples, self.tuning.views
-        if settings.objective == "laplacian":
-            from tuner.scoring.laplacian import (
-                LaplacianFitness,
-            )  # SciPy's sparse arrays load slowly
-
-            return LaplacianFitness(descriptor, space, samples, views, self.workers)
-        disk = None
-        # Continuous values never recur, and a user's function may change unseen.
-        if self.store and not descriptor.function and all(d.values for d in space.dimensions):
-            owner = f"{self.store.display} {descriptor.name}"
-            disk = DiskCache(owner, views, fresh=not self.store.names())
-        describe = self.tuning.describe if self.tuning.shared else None
-        cache = BlockCache(views, self.workers, disk=disk, describe=describe)
-        cache.expect(descriptor.blocks, space, self.expected_points)
-        rules = settings.across_conditions, settings.across_groups
-        return NeighbourFitness(descriptor, cache, samples, settings.objective, *rules)

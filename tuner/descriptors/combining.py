@@ -1,0 +1,80 @@
+"""Sets descriptors side by side as one, in which each has a weight."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tuner.datasets.views import View
+from tuner.descriptors.descriptor import Block, Descriptor, Setting
+from tuner.descriptors.vectors import Vectors
+from tuner.errors import TunerError, some
+from tuner.records import BlockRecord
+from tuner.space import Choice, Space
+
+_STEPS = (0, 0.3, 1, 3, 10)
+
+
+def family_weight(family: str, untuned: float = 1) -> Choice:
+    """The weight of some blocks. Its middle value is the untuned one, and zero leaves them out."""
+    return Choice(f"weight_{family}", tuple(round(float(untuned * step), 6) for step in _STEPS))
+
+
+def part_names(name: str) -> list[str]:
+    """Of a name such as blend+mine. A plus before a digit joins rings, as in lbp-hf:8x1+24x3."""
+    return re.split(r"\+(?!\d)", name)
+
+
+@dataclass(frozen=True)
+class _Weighted:
+    """A block under a record that names its weight."""
+
+    record: BlockRecord
+    block: Block
+
+    @property
+    def min_side(self) -> int:
+        return self.block.min_side
+
+    def most_values(self, setting: Setting, pixels: int) -> int:
+        return self.block.most_values(setting, pixels)
+
+    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
+        return self.block.describe(views, settings)
+
+
+def _with_a_weight(part: Descriptor) -> tuple[tuple[Block, ...], Space]:
+    if any(block.record.weight for block in part.blocks):
+        return part.blocks, part.space
+    weight = family_weight(re.sub(r"\W+", "_", part.name))
+    blocks = tuple(_Weighted(replace(b.record, weight=weight.name), b) for b in part.blocks)
+    return blocks, Space((weight, *part.space.dimensions))
+
+
+def combined(parts: Sequence[Descriptor]) -> Descriptor:
+    """All their blocks and parameters, under their names joined by plus signs."""
+    if len(parts) == 1:
+        return parts[0]
+    name = "+".join(part.name for part in parts)
+    by_part, spaces = zip(*map(_with_a_weight, parts), strict=True)
+    blocks = tuple(block for own in by_part for block in own)
+    for kind, names in (
+        ("parameters", [name for space in spaces for name in space.names]),
+        ("blocks", [block.record.name for block in blocks]),
+    ):
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise TunerError(f"The parts of {name} have {kind} of the same name: {some(twice)}.")
+    users = next((part for part in parts if part.function), parts[0])
+    return Descriptor(
+        name,
+        blocks,
+        Space(tuple(dimension for space in spaces for dimension in space.dimensions)),
+        whole_images=any(part.whole_images for part in parts),
+        baseline=parts[0].baseline,
+        function=users.function,
+        code_digest=users.code_digest,
+        plugin=users.plugin,
+        network=next((part.network for part in parts if part.network), None),
+    )

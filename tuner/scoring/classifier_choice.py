@@ -1,0 +1,81 @@
+"""The classifier and its regularisation as parameters, which follow the descriptor's own.
+
+Parameters that name no classifier mean the papers': the nearest neighbour.
+"""
+
+from collections.abc import Collection, Mapping
+
+from msgspec.structs import replace
+
+from tuner.errors import TunerError, unknown
+from tuner.scoring.linear import Lda, LinearClassifier, Svm
+from tuner.space import Choice, Params, Space
+
+NEAREST = "1nn"
+# The middle values are the untuned ones.
+CLASSIFIER = Choice("classifier", (NEAREST, "lda", "svm"))
+REGULARISATION = {
+    "lda": Choice("lda_ridge", (0.016, 0.08, 0.4, 2.0, 10.0), log=True),
+    "svm": Choice("svm_cost", (0.1, 0.3, 1.0, 3.0, 10.0), log=True),
+}
+CLASSIFIER_SPACE = Space((CLASSIFIER, *REGULARISATION.values()))
+_LEAST, _MOST = 1e-4, 1e4
+
+
+def check_classifier(name: str | None) -> str | None:
+    if name is not None and name not in CLASSIFIER.values:
+        raise unknown("classifier", name, map(str, CLASSIFIER.values))
+    return name
+
+
+def with_classifier(space: Space, name: str | None, searched: Collection[str] | None) -> Space:
+    """A descriptor's space, followed by that classifier's parameters or, for None, by a choice.
+
+    Its regularisation is fixed, unless it is among the `searched` parameters or those are None.
+    """
+    if name == NEAREST:
+        return space
+    added = CLASSIFIER_SPACE.dimensions
+    if name is not None:
+        own = REGULARISATION[name]
+        if searched is not None and own.name not in searched:
+            own = replace(own, values=(own.decode(0.5),))
+        added = replace(CLASSIFIER, values=(name,)), own
+    return Space((*space.dimensions, *added))
+
+
+def _classifiers_own(space: Space, params: Mapping[str, object]) -> Params:
+    """Checked. A user's descriptor may have parameters of the same names, which stay its own."""
+    names = (name for name in CLASSIFIER_SPACE.names if name not in space.names)
+    own = {name: CLASSIFIER_SPACE[name].check(params[name]) for name in names if name in params}
+    for name in own.keys() - {CLASSIFIER.name}:
+        if not _LEAST <= float(own[name]) <= _MOST:
+            raise TunerError(f"{name} must be from {_LEAST:g} to {_MOST:g}, not {own[name]}.")
+    return own
+
+
+def check_some_params(space: Space, params: Mapping[str, object]) -> Params:
+    """Any of the parameters of a descriptor with that `space`, and of its classifier."""
+    own = _classifiers_own(space, params)
+    return {name: space[name].check(v) for name, v in params.items() if name not in own} | own
+
+
+def check_params(space: Space, params: Mapping[str, object]) -> Params:
+    """A whole set of them. A classifier's regularisation has a default."""
+    own = _classifiers_own(space, params)
+    checked = space.check({name: value for name, value in params.items() if name not in own})
+    if regularisation := REGULARISATION.get(str(own.get(CLASSIFIER.name))):
+        own.setdefault(regularisation.name, regularisation.decode(0.5))
+    elif own == {CLASSIFIER.name: NEAREST}:
+        return checked
+    elif own and CLASSIFIER.name not in own:
+        raise TunerError(f"{min(own)} needs --classifier {min(own).partition('_')[0]}.")
+    return checked | own
+
+
+def linear_classifier(space: Space, params: Params) -> LinearClassifier | None:
+    """The one that these parameters of a descriptor with that `space` name; None for 1-NN."""
+    own = _classifiers_own(space, params)
+    if (name := str(own.get(CLASSIFIER.name, NEAREST))) == NEAREST:
+        return None
+    return (Lda if name == "lda" else Svm)(float(own[REGULARISATION[name].name]))
