@@ -119,7 +119,7 @@ class Descriptor:
             [vectors] = describe(term.block, [term.setting])
             return term.block.record.name, learn_whitening(vectors.dense(), labels, groups)
 
-        terms = [term for term in self.terms(params) if term.block.record.information in WHITENED]
+        terms = [term for term in self.terms(params) if term.block.record.information == WHITENED]
         fitted = {}
         for name, state in workers.local.map(fit, terms):
             fitted[name] = state

@@ -12,7 +12,7 @@ from tuner.datasets.dataset import numbered
 from tuner.errors import TunerError
 from tuner.records import Whitening
 
-WHITENED = ("Covariance", "Network")  # the kinds of block that gain by it
+WHITENED = "Covariance"  # the kind of block that gains by it
 # These three were chosen by cross-validation inside training images.
 AXES = 32
 _FLOOR = 0.005  # a direction with this share of the variance is divided by sqrt(2)
