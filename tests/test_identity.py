@@ -38,7 +38,10 @@ def named(folder, store):
     def refusal(*options):
         message = run(*GA, "--dataset", folder, "--study", "mine", *options, status=2).stderr
         assert store.read_bytes() == before
-        return message.partition("since it was started: ")[2].partition(". Undo")[0]
+        changes, _, remedy = message.partition("since it was started: ")[2].partition(". ")
+        raised = changes == "max_generations (was 4, now 5)"
+        assert ("--start mine" in remedy, "Undo that" in remedy) == (raised, not raised)
+        return changes
 
     return records(store)[0], refusal
 
@@ -59,6 +62,10 @@ def no_more_work(monkeypatch):
         (("--search-seed", 3), "search_seed (was 0, now 3)"),
         (("--split-seed", 3), "split_seed (was 0, now 3); the split"),
         (("--generations", 5), "max_generations (was 4, now 5)"),
+        (("--generations", 3), "max_generations (was 4, now 3)"),
+        (("--generations", 5, "--q", 16), "max_generations (was 4, now 5); the search space (q)"),
+        (("--crossover", "cxBlend"), "crossover (was the default, now cxBlend:alpha=0.5)"),
+        (("--start", "published"), "start (was the default, now published)"),
         (("--per-class", 3), "per_class (was 2, now 3)"),
         (("--objective", "margin"), "objective (was accuracy, now margin)"),
         (("--q", 16), "the search space (q)"),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tuner.api.classifier import TextureClassifier as TextureClassifier
     from tuner.api.comparison import compare as compare
     from tuner.api.evaluation import evaluate as evaluate
+    from tuner.api.evolution import replay_ga as replay_ga
     from tuner.api.experiments import run as run
     from tuner.api.models import load_model as load_model
     from tuner.api.reporting import write_report as write_report
@@ -34,12 +35,14 @@ if TYPE_CHECKING:
     from tuner.report.parameters import read_export as read_export
     from tuner.search.ga import ga as ga
     from tuner.space import Choice as Choice
+    from tuner.space import Integer as Integer
     from tuner.space import Interval as Interval
 
 _MODULES = {
     "Choice": "space",
     "DescriptorTransformer": "api.transformer",
     "GaOptions": "records",
+    "Integer": "space",
     "Interval": "space",
     "Model": "model.model",
     "TextureClassifier": "api.classifier",
@@ -62,6 +65,7 @@ _MODULES = {
     "read_export": "report.parameters",
     "read_image": "datasets.images",
     "repeat": "api.tuning",
+    "replay_ga": "api.evolution",
     "write_report": "api.reporting",
     "run": "api.experiments",
     "tunable": "descriptors.functions",

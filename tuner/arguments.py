@@ -24,6 +24,13 @@ def whole_number(name: str, value: object, least: int, most: float = math.inf) -
     raise TunerError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
+def int_if_whole(value: object) -> object:
+    """Makes an int of 50.0 or 1e3, and leaves anything else for `whole_number` to judge."""
+    if isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer():
+        return int(float(value))
+    return value
+
+
 def real_number(
     name: str, value: object, least: float = -math.inf, most: float = math.inf
 ) -> float:

@@ -22,6 +22,7 @@ Params = dict[str, Value]
 # The grid of betas: twelve values a decade, about evenly spaced in the logarithm.
 BETA_STEPS = (1, 1.2, 1.5, 1.8, 2.2, 2.7, 3.3, 3.9, 4.7, 5.6, 6.8, 8.2)
 MIN_Q, MAX_Q = 2, 256
+MAX_INTEGER = 1_000_000
 
 
 def _number(name: str, value: object) -> float:
@@ -149,10 +150,10 @@ class Interval(Struct, frozen=True, tag=True):
         if self.check(self.low) > self.check(self.high):
             raise TunerError(f"The range of {self.name} is empty: {self.low} to {self.high}.")
         for end in ("low", "high"):
-            force_setattr(self, end, float(getattr(self, end)))
+            force_setattr(self, end, self.check(getattr(self, end)))
 
     @property
-    def values(self) -> tuple[Value, ...] | None:
+    def values(self) -> Sequence[Value] | None:
         """The values that it can take, or None if there are infinitely many."""
         return (float(self.low),) if self.low == self.high else None
 
@@ -186,7 +187,7 @@ class Beta(Interval, frozen=True, dict=True):
     grid: bool = True
 
     @cached_property
-    def values(self) -> tuple[Value, ...] | None:
+    def values(self) -> Sequence[Value] | None:
         if self.low == self.high or not self.grid:
             return super().values
         decades = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
@@ -200,7 +201,52 @@ class Beta(Interval, frozen=True, dict=True):
         return _pick(self.values, unit)
 
 
-Dimension = Choice | Levels | Interval | Beta
+class Integer(Interval, frozen=True):
+    """A parameter that takes any whole number in a range, for `tuner.tunable`.
+
+    Args:
+        name: The parameter's name, which is also that of the function's argument.
+        low: The least value.
+        high: The greatest value, which is included.
+        log: Searches uniformly in the logarithm of the value. `low` must then be above zero.
+
+    Raises:
+        TunerError: An argument has the wrong type, an end is not a whole number from -1,000,000 to
+            1,000,000, or `low` is above `high`.
+
+    Example:
+        >>> list(tuner.Integer("radius", 1, 4).values)
+        [1, 2, 3, 4]
+    """
+
+    low: int
+    high: int
+
+    @property
+    def values(self) -> Sequence[Value]:
+        return range(self.low, self.high + 1)
+
+    @property
+    def unrounded(self) -> Interval:
+        """The real numbers that round to its values."""
+        return Interval(self.name, self.low - 0.5, self.high + 0.5, self.log)
+
+    def decode(self, unit: float) -> Value:
+        if not self.log:
+            return _pick(self.values, unit)
+        return min(max(round(float(self.unrounded.decode(unit))), self.low), self.high)
+
+    def check(self, value: object) -> int:
+        number = super().check(value)
+        if not number.is_integer() or abs(number) > MAX_INTEGER:
+            raise TunerError(
+                f"{self.name} must be a whole number from {-MAX_INTEGER:,} to {MAX_INTEGER:,}, "
+                f"not {value}."
+            )
+        return int(number)
+
+
+Dimension = Choice | Levels | Interval | Beta | Integer
 
 
 def is_fixed(dimension: Dimension) -> bool:
@@ -209,12 +255,32 @@ def is_fixed(dimension: Dimension) -> bool:
 
 def coordinate(dimension: Dimension, value: Value) -> float:
     """The inverse of `decode`; for a listed value, the middle of its share of [0, 1]."""
+    if isinstance(dimension, Integer) and dimension.log:
+        return coordinate(dimension.unrounded, value)
     if dimension.values is not None:
         return (dimension.values.index(value) + 0.5) / len(dimension.values)
     assert isinstance(dimension, Interval)
     ends = (dimension.low, float(value), dimension.high)
     low, held, high = map(math.log, ends) if dimension.log else ends
     return (held - low) / (high - low)
+
+
+def nearest(dimension: Dimension, value: Value | None) -> Value:
+    """The dimension's value that is most like this one; its middle one if none is like it."""
+    values = dimension.values
+    if value is not None and values is not None and value in values:
+        return values[values.index(value)]
+    numeric = not isinstance(dimension, Choice) or dimension.numeric
+    if value is None or isinstance(value, str) or not numeric:
+        return dimension.decode(0.5)
+    if isinstance(dimension, Interval):
+        value = min(max(value, dimension.low), dimension.high)
+    if isinstance(dimension, Integer):
+        return round(value)
+    if values is None:
+        return float(value)
+    scale = math.log if dimension.log and min(value, *map(float, values)) > 0 else float
+    return min(values, key=lambda own: abs(scale(float(own)) - scale(value)))
 
 
 class Space(Struct, frozen=True, dict=True):
@@ -249,8 +315,12 @@ class Space(Struct, frozen=True, dict=True):
 
     def rounded(self, params: Params) -> Params:
         """With the values of the continuous ranges cut to a few digits. Betas have their grid."""
-        ranges = (d for d in self.free if isinstance(d, Interval) and not isinstance(d, Beta))
+        ranges = (d for d in self.free if type(d) is Interval)
         return params | {d.name: d.rounded(float(params[d.name])) for d in ranges}
+
+    def nearest(self, params: Params) -> Params:
+        """The point of this space that is most like one from another."""
+        return self.rounded({d.name: nearest(d, params.get(d.name)) for d in self.dimensions})
 
     def middle(self) -> Params:
         """Untuned, mid-range values."""

@@ -1,7 +1,8 @@
 import pytest
 
-from tuner import Choice, Interval, TunerError
+from tuner import Choice, Integer, Interval, TunerError
 from tuner.descriptors.catalog import find_descriptor
+from tuner.space import Space, coordinate
 
 SPACE = find_descriptor("eclmp").space
 
@@ -51,3 +52,22 @@ def test_users_dimensions_hold_plain_values():
     assert type(Interval("x", 1, 2).low) is float
     with pytest.raises(TunerError, match="numbers or text"):
         Choice("flag", (True, None))
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_an_integer_takes_every_whole_number_of_its_range(log):
+    radius = Integer("radius", 1, 40, log)
+    drawn = [radius.decode(step / 2000) for step in range(2001)]
+    assert {type(value) for value in drawn} == {int}
+    assert sorted(set(drawn)) == list(radius.values) == list(range(1, 41))
+    assert drawn[1000] == (4 if log else 21)
+    assert all(radius.decode(coordinate(radius, value)) == value for value in radius.values)
+
+
+def test_an_integer_is_fixed_and_narrowed_in_whole_numbers():
+    space = Space((Integer("n", -5, 5.0),))
+    assert repr(space.adjusted(fixed={"n": "3"}).middle()) == "{'n': 3}"
+    assert space.adjusted(ranges={"n": (2.0, 9.0)})["n"] == Integer("n", 2, 9)
+    for ends in ((1, 2.5), (3, 1), (0, 10**7), (0, 5, True)):
+        with pytest.raises(TunerError, match="n "):
+            Integer("n", *ends)

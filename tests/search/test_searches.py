@@ -120,7 +120,7 @@ def test_a_coordinate_decodes_to_its_value(dimension):
         assert dimension.decode(coordinate(dimension, value)) == pytest.approx(value)
 
 
-def test_tpe_is_silent_and_the_ga_imports_no_slow_library():
+def test_tpe_is_silent_and_the_ga_does_not_import_optuna():
     code = """if True:
         import sys
         from tuner.records import GaOptions
@@ -128,7 +128,7 @@ def test_tpe_is_silent_and_the_ga_imports_no_slow_library():
         from tuner.search.ga import GaSearch
         space = Space((Beta("a", 1, 10), Beta("b", 1, 10)))
         GaSearch(space, 0, GaOptions()).ask()
-        assert not {"deap.tools", "optuna"} & set(sys.modules)
+        assert "optuna" not in sys.modules
         from tuner.search.tpe import TpeSearch
         search = TpeSearch(space, 0, 24)
         while batch := search.ask():

@@ -15,6 +15,7 @@ from tuner.records import GaOptions, StudyRecord
 from tuner.report.formats import check_predictions_path, write_predictions
 from tuner.study.held_out import HeldOutStage
 from tuner.study.plan import make_plan
+from tuner.study.start import StartFinder, check_start
 from tuner.study.study import Study
 from tuner.study.tuning_set import check_for_tuning, draw_tuning_set, new_record
 
@@ -49,6 +50,7 @@ def tune(
     generations: int | None = None,
     ga: GaOptions | None = None,
     trials: int | None = None,
+    start: str | StudyRecord | None = None,
     time_limit: float | None = None,
     evaluate: bool = True,
     predictions: FilePath | None = None,
@@ -94,6 +96,8 @@ def tune(
         generations: The most generations of the genetic algorithm.
         ga: Its other options.
         trials: How many trials "tpe" or "random" makes in all. Raising it continues a study.
+        start: Begins "ga" or "tpe" with the paper's parameters ("published"), or with the best
+            trials of a study in the store. No test image may be one that that study was tuned on.
         time_limit: Pauses the search after this many seconds. The same call resumes it.
         evaluate: False skips the held-out evaluation.
         predictions: A CSV file to write, with a row for each test of an image.
@@ -126,14 +130,20 @@ def tune(
     _check_run_options(time_limit, evaluate, predictions)
     resampling = asked_resampling(folds, splits, train_fraction, protocol)
     source = DataSource(dataset, labels, data, split_seed, pattern, subfolder_groups, resampling)
+    starts = StartFinder(start, plan, study, storage)
+    request = plan.key, starts.source
 
-    with Study(study, storage, source.place, plan.key, jobs, scheduler, progress) as running:
+    with Study(study, storage, source.place, request, jobs, scheduler, progress) as running:
         workers = running.workers
         images, described = source.open(workers)
         check = check_for_tuning(images, plan, evaluate, workers)
+        plan = starts.plan_for(images)
         tuning_set = draw_tuning_set(images, plan, workers)
 
-        running.open(new_record(plan, images, described, check, tuning_set, evaluate))
+        record = new_record(plan, images, described, check, tuning_set, evaluate)
+        if evaluate and check:
+            check_start(plan, record, images, check, workers)
+        running.open(record)
         held_out = HeldOutStage(plan, images, check, time_limit) if evaluate and check else None
         if held_out:
             tuning_set = held_out.share_work(tuning_set, workers)

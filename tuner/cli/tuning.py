@@ -71,6 +71,17 @@ study_options = stacked(
 )  # fmt: skip
 
 
+start_option = click.option(
+    "--start", metavar="published|STUDY",
+    help="Begin with the paper's betas, or with the best trials of a study in the store.",
+)  # fmt: skip
+
+
+def _operator_option(role: str, example: str) -> Any:
+    text = f"A DEAP operator in place of MATLAB's, such as {example}."
+    return click.option(f"--{role}", metavar="NAME[:ARG=X,...]", help=text)
+
+
 def _trials_option(default: int) -> Any:
     text = f"The total; raising it continues a study. Default: {default}."
     return click.option("--trials", type=int, metavar="N", help=text)
@@ -119,6 +130,10 @@ def run_study(
 @click.option("--crossover-fraction", type=float, metavar="X", help="Default: 0.8.")
 @click.option("--function-tolerance", type=float, metavar="X", help="Default: 1e-6.")
 @click.option("--fitness-limit", type=float, metavar="X", help="Stop at this tuning score.")
+@_operator_option("selection", "selTournament:tournsize=3")
+@_operator_option("crossover", "cxBlend:alpha=0.5")
+@_operator_option("mutation", "mutGaussian:sigma=0.1")
+@start_option
 @study_options
 def ga(**options: Any) -> None:
     """Tune with MATLAB's genetic algorithm, as in the ECLMP paper.
@@ -135,6 +150,7 @@ def ga(**options: Any) -> None:
 @fold_options
 @space_options
 @_trials_option(400)
+@start_option
 @study_options
 def tpe(**options: Any) -> None:
     """Tune with Optuna's tree-structured Parzen estimator.

@@ -1,5 +1,6 @@
 """Blocks and descriptors made from a Python function of an image."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,10 +14,44 @@ from tuner.descriptors.descriptor import Descriptor, Setting
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.records import BlockRecord
-from tuner.space import Choice, Dimension, Interval, Space
+from tuner.space import Choice, Dimension, Interval, Params, Space
 
 Function = Callable[..., ArrayLike]
 _LARGEST = 1e30  # leaves room to add values up in float32
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A user's test of whether a point is valid. It is given the parameters that it names."""
+
+    test: Callable[..., object]
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, test: Callable[..., object], space: Space) -> "Rule":
+        try:
+            own = inspect.signature(test).parameters.values()
+        except ValueError:  # a built-in function may have no signature
+            return cls(test, space.names)
+        if any(p.kind is p.VAR_KEYWORD for p in own):
+            return cls(test, space.names)
+        named = (p.name for p in own if p.name in space.names or p.default is p.empty)
+        return cls(test, tuple(space[name].name for name in named))
+
+    def __call__(self, params: Params) -> bool:
+        given = {name: params[name] for name in self.names}
+        try:
+            answer = self.test(**given)
+        except Exception as error:
+            what = f"{type(error).__name__}: {error}"
+            raise TunerError(f"valid failed with {_listed(given)}: {what}.") from error
+        if answer is None or np.ndim(answer):  # type: ignore[arg-type]
+            raise TunerError(f"valid must return True or False, but gave {answer!r}.")
+        return bool(answer)
+
+
+def _listed(params: Params) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in params.items())
 
 
 @dataclass(frozen=True)
@@ -30,6 +65,7 @@ class FunctionBlock:
     function: Function
     min_side: int = 1
     sparse: bool = False
+    rule: Rule | None = None
 
     def most_values(self, setting: Setting, pixels: int) -> int:
         return 2 * min(pixels, 2**14)
@@ -39,9 +75,11 @@ class FunctionBlock:
 
     def _describe(self, views: Sequence[View], setting: Setting) -> Vectors:
         params = dict(zip(self.record.parameters, setting, strict=True))
+        given = _listed(params)
+        if self.rule and not self.rule(params):
+            raise TunerError(f"The descriptor {self.record.name} marks {given} as invalid.")
 
         def failure(view: View, what: str) -> TunerError:
-            given = ", ".join(f"{name}={value!r}" for name, value in params.items())
             where = f"on {view.name}" + (f" with {given}" if given else "")
             return TunerError(f"The descriptor {self.record.name} failed {where}: {what}.")
 
@@ -64,7 +102,10 @@ class FunctionBlock:
 
 @type_checked
 def tunable(
-    *dimensions: Dimension, name: str | None = None, min_side: int = 1
+    *dimensions: Dimension,
+    name: str | None = None,
+    min_side: int = 1,
+    valid: Callable[..., object] | None = None,
 ) -> Callable[[Function], Descriptor]:
     """A decorator that makes a descriptor of your `function(image, **params) -> vector`.
 
@@ -72,16 +113,19 @@ def tunable(
     numbers for one image as for another, and may be called from several threads at once.
 
     Args:
-        *dimensions: A `Choice` or an `Interval` for each parameter to tune.
+        *dimensions: A `Choice`, an `Integer` or an `Interval` for each parameter to tune.
         name: The descriptor's name. The default is the function's.
         min_side: The least height and width of an image that the function can describe.
+        valid: Says whether a point may be tried, as in `lambda inner, outer: inner < outer`. It is
+            given the parameters that it names. The function is never called at an invalid point,
+            and a search goes on as if that had the worst score.
 
     Returns:
         The decorator. What it returns can be passed to `tuner.tune` as `descriptor`.
 
     Raises:
-        TunerError: An argument has the wrong type, two dimensions share a name, or what is
-            decorated is not a function.
+        TunerError: An argument has the wrong type, two dimensions share a name, `valid` names an
+            unknown parameter, or what is decorated is not a function.
 
     Example:
         >>> @tuner.tunable(tuner.Choice("bins", (8, 16, 32)))
@@ -93,12 +137,13 @@ def tunable(
     if not all(isinstance(dimension, Choice | Interval) for dimension in dimensions):
         raise TunerError("tunable takes the dimensions, as in @tunable(Choice('bins', (8, 16))).")
     space = Space(dimensions)
+    rule = None if valid is None else Rule.of(valid, space)
 
     @type_checked
     def decorate(function: Function) -> Descriptor:
         title = name or getattr(function, "__name__", "custom")
         record = BlockRecord(title, title, "", space.names)
-        block = FunctionBlock(record, function, max(1, math.ceil(min_side)))
+        block = FunctionBlock(record, function, max(1, math.ceil(min_side)), rule=rule)
         return Descriptor(title, (block,), space, function=function)
 
     return decorate

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.siblings import importing_from
 from tuner.errors import TunerError
 from tuner.files import note_inputs
 
@@ -34,8 +35,10 @@ def load_plugin(path: str | PathLike[str]) -> dict[str, Descriptor]:
     # Registered only while it runs, so that Dask sends its functions and not their names.
     sys.modules[module.__name__] = module
     try:
-        source = SourceFileLoader(module.__name__, str(file)).get_source(module.__name__)
-        exec(compile(source or "", file, "exec"), vars(module))
+        source = _source(file)
+        with importing_from(file.parent) as siblings:
+            exec(compile(source, file, "exec"), vars(module))
+        sources = [source, *(_source(path) for path in siblings if path.suffix == ".py")]
     except Exception as error:
         raise TunerError(
             f"Cannot load the plugin {path}: {type(error).__name__}: {error}"
@@ -45,15 +48,19 @@ def load_plugin(path: str | PathLike[str]) -> dict[str, Descriptor]:
     imported = (
         getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - before
     )
-    note_inputs([file, *filter(None, imported)])
+    note_inputs([file, *siblings, *filter(None, imported)])
     found = [value for value in vars(module).values() if isinstance(value, Descriptor)]
     if not found:
         raise TunerError(f"The plugin {path} has no function marked with @tuner.tunable(...).")
     own: dict[str, Any] = {
         "plugin": str(file),
-        "code_digest": _digest([_without_layout(source or "")]),
+        "code_digest": _digest(map(_without_layout, sources)),
     }
     return {descriptor.name: replace(descriptor, **own) for descriptor in found}
+
+
+def _source(file: Path) -> str:
+    return SourceFileLoader(file.stem, str(file)).get_source(file.stem) or ""
 
 
 def installed() -> dict[str, Callable[[], Descriptor]]:

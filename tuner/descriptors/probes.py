@@ -10,6 +10,7 @@ import numpy as np
 
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.validity import is_valid, valid_points
 from tuner.errors import TunerError
 from tuner.records import Probe
 from tuner.space import Params, Space
@@ -50,6 +51,8 @@ def probe_space(descriptor: Descriptor, space: Space, shape: Sequence[int]) -> t
     height, width = (max(min(int(n), _LARGEST_SIDE), descriptor.min_side) for n in shape[:2])
     lengths = (len(d.values) if d.values else _POINTS_ON_A_RANGE for d in space.free)
     count = min(max(lengths, default=1), _MOST_POINTS)
-    points = (space.decode([(step + 0.5) / count] * len(space.free)) for step in range(count))
+    diagonal = (space.decode([(step + 0.5) / count] * len(space.free)) for step in range(count))
+    others = valid_points(descriptor, space)
+    points = [p if is_valid(descriptor, p) else next(others, p) for p in diagonal]
     probes = tuple(probe(descriptor, point, (height, width)) for point in points)
     return probes if any(each.outputs for each in probes) else ()

@@ -1,8 +1,16 @@
 """What a search is asked to do."""
 
+from collections.abc import Callable
+from typing import Any
+
 from msgspec import Struct
 
 from tuner.arguments import check_type
+from tuner.space import Params
+
+OPERATORS = ("selection", "crossover", "mutation")
+OWN_OPERATOR = "own function "  # begins the text that is stored for an operator that is not DEAP's
+PUBLISHED = "published"
 
 
 class GaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -19,9 +27,12 @@ class GaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         function_tolerance: The best score has stalled if its mean relative change in a generation
             is no more than this.
         fitness_limit: Stops once the best score reaches this. None means no limit.
+        selection, crossover, mutation: An operator in place of MATLAB's. It is one of `deap.tools`,
+            as text such as "selTournament:tournsize=4" or as a function or `functools.partial`; or
+            a function of your own that is called in the same way. A study stores it as text.
 
     Raises:
-        TunerError: An option is not a number. Ranges are checked when the options are used.
+        TunerError: An option has the wrong type. Ranges are checked when the options are used.
 
     Example:
         >>> options = tuner.GaOptions(population_size=30, max_generations=5)
@@ -36,10 +47,46 @@ class GaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     crossover_fraction: float = 0.8
     function_tolerance: float = 1e-6
     fitness_limit: float | None = None
+    # Text, a function or None. msgspec could not read a stored study if the annotation said so.
+    selection: Any = None
+    crossover: Any = None
+    mutation: Any = None
 
     def __post_init__(self) -> None:
         for name, annotation in GaOptions.__annotations__.items():
-            check_type(name, getattr(self, name), annotation)
+            allowed = str | Callable | None if name in OPERATORS else annotation
+            check_type(name, getattr(self, name), allowed)
+
+    @property
+    def operators(self) -> dict[str, Any]:
+        """Those that replace MATLAB's."""
+        return {role: given for role in OPERATORS if (given := getattr(self, role)) is not None}
+
+    def generation_limit(self, nvars: int) -> int:
+        return 100 * nvars if self.max_generations is None else self.max_generations
+
+
+class Ancestor(Struct, frozen=True, kw_only=True):
+    """A study that another started from, directly or not, and how to recognise its tuning images.
+
+    The fields are copied from its record, so that they outlive its deletion.
+    """
+
+    study: str
+    tuning_set: tuple[str, ...]
+    tuning_digests: tuple[str, ...]
+    tuning_sketches: bytes
+    fingerprint: dict[str, str]  # empty if it drew on all its images, so that no split is its own
+    test_digest: str | None
+
+
+class Start(Struct, frozen=True):
+    """The points with which a search begins."""
+
+    source: str  # "published", or a study's name
+    points: tuple[Params, ...]  # within the search's own space, the best first
+    ancestors: tuple[Ancestor, ...] = ()  # the nearest first; none for the paper's parameters
+    parent: str | None = None  # the study that was named, if `source` is its matching fold
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -56,3 +103,5 @@ class Settings(Struct, frozen=True, kw_only=True):
     ga: GaOptions | None = None
     # Whether groups and copies restrict the matches, beyond what `across_conditions` does.
     across_groups: bool = False
+    start: Start | None = None
+    valid_region: str | None = None  # a digest of which points a user's descriptor calls valid

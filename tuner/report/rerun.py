@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from tuner.datasets.named.registry import NAMED
 from tuner.errors import TunerError
 from tuner.records import GaOptions, StudyRecord
+from tuner.records.settings import OWN_OPERATOR
 from tuner.report.table import shown
 from tuner.space import Beta, Dimension, Interval, Space, is_fixed
 
@@ -57,6 +58,18 @@ def _across_groups(record: StudyRecord) -> bool | None:
     return record.settings.across_groups or (False if grouped else None)
 
 
+def _start(record: StudyRecord) -> str | None:
+    """A fold's command is its parent's. Where it started from a fold, that is the fold's parent."""
+    start = record.settings.start
+    return (start.parent or start.source) if start else None
+
+
+def _own_operators(record: StudyRecord) -> list[str]:
+    """The roles of the operators that were the user's own functions."""
+    operators = (record.settings.ga or GaOptions()).operators
+    return [role for role, text in operators.items() if text.startswith(OWN_OPERATOR)]
+
+
 def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
     """Keyword arguments of `tuner.tune`, but for the store, whose URL may hold a password."""
     settings, usual = record.settings, asdict(GaOptions())
@@ -77,6 +90,7 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         "ga": {k: v for k, v in asdict(settings.ga or GaOptions()).items() if v != usual[k]}
         or None,
         "trials": record.trials,
+        "start": _start(record),
         "seed": settings.seed,
         "search_seed": None if settings.search_seed == settings.seed else settings.search_seed,
         "split_seed": settings.split_seed or None,
@@ -107,7 +121,9 @@ def _arguments(options: dict[str, Any]) -> Iterator[str]:
 def _call(record: StudyRecord, options: dict[str, Any], named: bool) -> str:
     given = {name: repr(value) for name, value in options.items()}
     if "ga" in options:
-        own = ", ".join(f"{name}={value!r}" for name, value in options["ga"].items())
+        texts = {name: repr(value) for name, value in options["ga"].items()}
+        texts |= {role: role for role in _own_operators(record)}
+        own = ", ".join(f"{name}={text}" for name, text in texts.items())
         given["ga"] = f"tuner.GaOptions({own})"
     if not named:
         given["descriptor"] = "descriptor"
@@ -125,10 +141,12 @@ def rerun(record: StudyRecord, default: Space | None, named: bool) -> tuple[str,
     """
     options, search = _options(record, default), record.settings.search
     what = "the study of which this is a fold" if record.parent else "the study"
-    if named and record.data.dataset is not None and search != "grid":
+    functions = _own_operators(record)
+    if named and record.data.dataset is not None and search != "grid" and not functions:
         words = _arguments({"dataset": record.data.dataset, **options})
         return f"This command repeats {what}:", shlex.join(["tuner", search, *words])
     needs = ["the same images, labels and split"] if record.data.dataset is None else []
     needs += [] if named else ["the same descriptor"]
+    needs += [f"the same {role} function" for role in functions]
     given = f", given {', and '.join(needs)}" if needs else ""
     return f"This Python call repeats {what}{given}:", _call(record, options, named)

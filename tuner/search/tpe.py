@@ -24,12 +24,12 @@ def _distribution(dimension: Dimension) -> BaseDistribution:
     return FloatDistribution(0, 1)
 
 
-def _sampler(seed: int) -> optuna.samplers.TPESampler:
+def _sampler(seed: int, given_trials: int) -> optuna.samplers.TPESampler:
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         # Spelt out because Optuna's defaults differ between releases.
         return optuna.samplers.TPESampler(
             seed=seed,
-            n_startup_trials=10,
+            n_startup_trials=10 + given_trials,  # ten are random, whatever it starts from
             n_ei_candidates=24,
             multivariate=True,
             group=False,
@@ -49,17 +49,26 @@ def _silent_study(sampler: optuna.samplers.BaseSampler) -> optuna.Study:
 class TpeSearch(CountedSearch):
     batch_size = 8  # never the number of workers, or the trials would depend on it
 
-    def __init__(self, space: Space, seed: int, trials: int) -> None:
+    def __init__(self, space: Space, seed: int, trials: int, start: Sequence[Params] = ()) -> None:
+        """The `start` points are its first trials."""
         super().__init__(space, trials)
-        self._study = _silent_study(_sampler(checked_seed(seed)))
+        self._study = _silent_study(_sampler(checked_seed(seed), len(start)))
+        self._start, self._proposed = start, 0
         self._distributions = {d.name: _distribution(d) for d in space.free}
         self._asked: list[optuna.Trial] = []
 
     def _propose(self) -> Params:
+        given = self._start[self._proposed] if self._proposed < len(self._start) else None
+        self._proposed += 1
+        if given is not None:
+            self._study.enqueue_trial(self._coordinates(given))
         trial = self._study.ask(self._distributions)
         self._asked.append(trial)
         drawn = trial.params
-        return self._space.decode(drawn[name] for name in self._distributions)
+        return given or self._space.decode(drawn[name] for name in self._distributions)
+
+    def _coordinates(self, point: Params) -> dict[str, float]:
+        return {d.name: coordinate(d, point[d.name]) for d in self._space.free}
 
     def tell(self, scores: Sequence[float]) -> None:
         for trial, score in zip(self._asked, scores, strict=True):
@@ -71,7 +80,7 @@ class TpeSearch(CountedSearch):
         try:
             finished = [
                 optuna.trial.create_trial(
-                    params={d.name: coordinate(d, trial.params[d.name]) for d in self._space.free},
+                    params=self._coordinates(trial.params),
                     distributions=self._distributions,
                     value=trial.score,
                 )
@@ -82,5 +91,5 @@ class TpeSearch(CountedSearch):
         self._study = _silent_study(self._study.sampler)
         self._study.add_trials(finished)
         self._asked.clear()
-        self._remaining = self.expected_points - evaluations
+        self._proposed, self._remaining = evaluations, self.expected_points - evaluations
         return True

@@ -54,6 +54,7 @@ class Tune(Step, frozen=True, kw_only=True):
     generations: int | None = None
     ga: GaOptions | None = None
     trials: int | None = None
+    start: str | None = None
 
 
 class Analyze(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -18,6 +18,7 @@ from tuner.records import FoldStudy
 from tuner.scoring.figures import Result
 from tuner.scoring.shared import SharedVectors
 from tuner.study.plan import Plan
+from tuner.study.start import plan_in_fold
 from tuner.study.study import Study
 from tuner.study.tuning_set import TuningSet, draw_tuning_set, new_record
 
@@ -69,7 +70,8 @@ class HeldOutStage:
 
     def _tune_fold(self, parent: Study, number: int, references: list[Result]) -> Model | None:
         """Runs one fold's study, which sees that fold's training images alone. None if paused."""
-        plan, fold, name = self.plan, self.images.fold(number), parent.record.study
+        fold, name = self.images.fold(number), parent.record.study
+        plan = plan_in_fold(self.plan, number)
         workers = _labelled(parent.workers, f"Fold {number + 1} of {len(self.images.tasks)}")
         with parent.inner(f"{name}/fold-{number + 1}", workers) as study:
             tuning = replace(draw_tuning_set(fold, plan, workers), shared=self._shared)

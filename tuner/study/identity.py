@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import metadata
@@ -9,10 +10,12 @@ from platform import python_version
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from tuner import __version__
 from tuner.errors import StoreError, some
 from tuner.records import DataRecord, Settings, StudyRecord
+from tuner.records.settings import OPERATORS
 from tuner.study.store import Store
 
 _LIBRARIES = ("numpy", "numba", "deap", "optuna", "pillow", "imagecodecs")
@@ -37,11 +40,17 @@ def _hashed_settings(settings: Settings) -> dict[str, Any]:
 
     Otherwise adding one would rename every study, and no earlier command would resume.
     """
-    return {
+    hashed = {
         field.name: getattr(settings, field.name)
         for field in msgspec.structs.fields(Settings)
         if field.name in _ORIGINAL_SETTINGS or getattr(settings, field.name) != field.default
     }
+    if ga := settings.ga:
+        numbers = {n: v for n, v in asdict(ga).items() if n not in OPERATORS}
+        hashed["ga"] = numbers | ga.operators
+    if start := settings.start:  # its ancestors decide what may be tested, and no trial
+        hashed["start"] = start.source, start.points
+    return hashed
 
 
 def default_name(new: StudyRecord, store: Store) -> str:
@@ -65,8 +74,9 @@ def default_name(new: StudyRecord, store: Store) -> str:
     return taken or ("-".join(words) or "study") + ending
 
 
-def _flat(settings: Any) -> dict[str, Any]:
-    fields = msgspec.to_builtins(settings)
+def _flat(settings: Settings) -> dict[str, Any]:
+    fields = msgspec.to_builtins(settings) | {"start": settings.start and settings.start.source}
+    del fields["valid_region"]  # a digest, which would tell the user nothing
     return (fields.pop("ga") or {}) | fields
 
 
@@ -79,6 +89,10 @@ def _changes(stored: StudyRecord, new: StudyRecord) -> Iterator[str]:
     if stored.space != new.space:
         moved = [d.name for d in new.space.dimensions if d not in stored.space.dimensions]
         yield f"the search space ({', '.join(moved or stored.space.names)})"
+    elif stored.settings.valid_region != new.settings.valid_region:
+        yield "which points are valid"
+    elif "start" not in changed and _start_points(stored) != _start_points(new):
+        yield "the points that it starts from"
     data = list(_data_changes(stored.data, new.data, bool(changed)))
     yield from data
     tested_on_others = new.test_digest and stored.test_digest not in (None, new.test_digest)
@@ -86,6 +100,10 @@ def _changes(stored: StudyRecord, new: StudyRecord) -> Iterator[str]:
         yield "the pixels of the images that it is evaluated on"
     if not _same_descriptor(stored, new):
         yield f"the {CODE}"
+
+
+def _start_points(record: StudyRecord) -> object:
+    return record.settings.start and record.settings.start.points
 
 
 def _same_descriptor(first: StudyRecord, second: StudyRecord) -> bool:
@@ -112,13 +130,32 @@ def _data_changes(stored: DataRecord, new: DataRecord, other_settings: bool) -> 
     yield from (f"the {part}" for part in parts)
 
 
-def changed_since(study: str, changes: Iterable[str]) -> StoreError:
+def changed_since(
+    study: str, changes: Iterable[str], remedy: str = "Undo that to go on, or give another --study"
+) -> StoreError:
     return StoreError(
         f"The study '{study}' exists, and this has changed since it was started: "
-        f"{'; '.join(changes)}. Undo that to go on, or give another --study."
+        f"{'; '.join(changes)}. {remedy}."
     )
 
 
+def _asks_for_more_generations(stored: StudyRecord, new: StudyRecord) -> bool:
+    """Whether a finished study is given more generations, and differs only in the GA's options."""
+    before, now, genes = stored.settings.ga, new.settings.ga, len(new.space.free)
+    if not (stored.finished and before and now):
+        return False
+    otherwise = replace(new, settings=replace(new.settings, ga=before))
+    raised = now.generation_limit(genes) > before.generation_limit(genes)
+    return raised and not any(_changes(stored, otherwise))
+
+
 def check_unchanged(stored: StudyRecord, new: StudyRecord) -> None:
-    if changes := list(_changes(stored, new)):
-        raise changed_since(stored.study, changes)
+    if not (changes := list(_changes(stored, new))):
+        return
+    if _asks_for_more_generations(stored, new):
+        remedy = (
+            "The limit sets the width of every mutation, so a run cannot be extended. To go on "
+            f"from its best trials, give --start {shlex.quote(stored.study)} and another --study"
+        )
+        raise changed_since(stored.study, changes, remedy)
+    raise changed_since(stored.study, changes)

@@ -3,6 +3,8 @@
 It asks the search for a batch of points, scores those that are new, stores them as trials, and
 tells the search the scores. To resume, it replays the search from its seed and takes the scores
 from the stored trials.
+
+A point that the descriptor marks as invalid is no trial. The search is told the worst score for it.
 """
 
 import math
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from tuner.errors import StoreError
+from tuner.errors import StoreError, TunerError
 from tuner.progress import Progress, silent
 from tuner.records import Generation, StudyRecord, Trial
 from tuner.search.base import Adopting, Search
@@ -59,11 +61,12 @@ class TrialLog:
                 self._best = trial
 
     def close_batch(self, points: Sequence[Params]) -> list[float]:
-        """Adds a batch to the history, and returns its points' scores, repeats included."""
-        scores = [self.trials[tuple(point.values())].score for point in points]
+        """Returns a batch's scores, repeats included. If it has a trial, it joins the history."""
+        found = [self.trials.get(tuple(point.values())) for point in points]
         self._evaluations += len(points)
-        self.history.append(Generation(max(scores), fmean(scores)))
-        return scores
+        if scores := [trial.score for trial in found if trial]:
+            self.history.append(Generation(max(scores), fmean(scores)))
+        return [trial.score if trial else -math.inf for trial in found]
 
     def record(self, stop_reason: str | None) -> StudyRecord:
         assert self._best is not None
@@ -109,6 +112,7 @@ def run_search(
     versions: dict[str, str],
     time_limit: float | None = None,
     progress: Progress = silent,
+    valid: Callable[[Params], bool] | None = None,
 ) -> StudyRecord:
     """Replays the `stored` trials from the seed, then runs to the end or to the time limit."""
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
@@ -117,7 +121,7 @@ def run_search(
     while points := search.ask():
         if record.rounded:
             points = [record.space.rounded(point) for point in points]
-        unseen = log.unseen(points)
+        unseen = list(filter(valid, log.unseen(points))) if valid else log.unseen(points)
         replayed = stored[len(log.trials) :][: len(unseen)]
         trials: list[Trial] = []
         same = [trial.params == point for trial, point in zip(replayed, unseen, strict=False)]
@@ -134,7 +138,7 @@ def run_search(
             log = TrialLog.of(record, stored)
         else:
             raise _diverged(record, len(log.trials) + same.index(False), versions)
-        if len(log.trials) < len(stored):
+        if not log.trials or len(log.trials) < len(stored):
             continue  # A replay never replaces the record with an earlier state.
         record = log.record(search.stop_reason)
         paused = bool(trials) and not record.finished and time.monotonic() > deadline
@@ -146,5 +150,10 @@ def run_search(
             break
         note = f"best {record.tuning_score:.4g}, {record.distinct:,} distinct"
         progress(stage, len(log.history) - 1, search.batches, note)
+    if not log.trials:
+        raise TunerError(
+            f"The descriptor {record.settings.descriptor} marks as invalid every point that the "
+            "search proposed. Narrow its ranges, or fix other values."
+        )
     progress(stage, len(log.history), len(log.history))
     return record

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import msgspec
-import numpy as np
 from msgspec.structs import replace
 
-from tuner.arguments import checked_seed, whole_number
+from tuner.arguments import checked_seed, int_if_whole, whole_number
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.validity import valid_region
 from tuner.errors import TunerError, unknown
 from tuner.files import FilePath
 from tuner.records import BlockRecord, GaOptions, Settings
+from tuner.records.settings import Start
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES
 from tuner.search.base import Search
 from tuner.space import Space, with_q
@@ -49,6 +49,8 @@ class Plan:
     # The rules on which tuning images may match, as given. None leaves one to the data.
     across_conditions: bool | None
     across_groups: bool | None
+    ga: GaOptions | None = None  # as given, with any functions that `settings.ga` only names
+    fold_starts: tuple[Start, ...] = ()  # where each fold has a start of its own
 
     @property
     def recipe(self) -> Recipe:
@@ -67,15 +69,18 @@ class Plan:
     def new_search(self) -> Search:
         """Each is imported only when it is wanted: Optuna and DEAP take a while."""
         seed, space = self.settings.search_seed, self.space
+        start = self.settings.start.points if self.settings.start else ()
         match self.settings.search:
             case "ga":
                 from tuner.search.ga import GaSearch
 
-                return GaSearch(space, seed, self.settings.ga or GaOptions())
+                operators = self.ga.operators if self.ga else {}
+                options = replace(self.settings.ga or GaOptions(), **operators)
+                return GaSearch(space, seed, options, start)
             case "tpe":
                 from tuner.search.tpe import TpeSearch
 
-                return TpeSearch(space, seed, self.trials or 0)
+                return TpeSearch(space, seed, self.trials or 0, start)
             case "random":
                 from tuner.search.random import RandomSearch
 
@@ -132,21 +137,20 @@ def make_plan(
         search_seed=checked_seed(seed if search_seed is None else search_seed),
         split_seed=whole_number("split_seed", split_seed, 0),
         across_conditions=bool(across_conditions),
-        ga=_ga_options(ga, generations) if search == "ga" else None,
+        ga=_ga_options(ga, generations, space) if search == "ga" else None,
+        valid_region=valid_region(chosen, space),
     )
     trials = recipe.trials if trials is None else whole_number("trials", trials, 1)
-    plan = Plan(settings, chosen, space, trials, across_conditions, across_groups)
+    plan = Plan(settings, chosen, space, trials, across_conditions, across_groups, ga)
     plan.new_search()  # which refuses any options that it cannot run with
     return plan
 
 
-def _ga_options(given: GaOptions | None, generations: int | None) -> GaOptions:
-    """With Python's own numbers, since NumPy's cannot be stored."""
-    try:
-        plain = msgspec.to_builtins(given or GaOptions(), enc_hook=np.generic.item)
-        options = msgspec.convert(plain, GaOptions)
-    except (TypeError, msgspec.ValidationError) as error:
-        raise TunerError(f"ga must be a tuner.GaOptions of numbers: {error}.") from error
-    if generations is None:
-        return options
-    return replace(options, max_generations=whole_number("generations", generations, 1))
+def _ga_options(given: GaOptions | None, generations: int | None, space: Space) -> GaOptions:
+    from tuner.search.ga.search import stored_options  # DEAP is slow to import
+
+    options = given or GaOptions()
+    if generations is not None:
+        limit = whole_number("generations", int_if_whole(generations), 1)
+        options = replace(options, max_generations=limit)
+    return stored_options(options, space)

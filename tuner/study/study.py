@@ -1,14 +1,17 @@
 """A study while it runs: its lock, its workers, its search and what it stores."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 from msgspec.structs import replace
 
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.probes import probe
+from tuner.descriptors.validity import is_valid
 from tuner.files import FilePath
 from tuner.parallel import Workers
 from tuner.progress import Progress
@@ -16,6 +19,7 @@ from tuner.records import BY_FOLD, PredictionTable, StudyRecord, Trial
 from tuner.scoring.figures import Result
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES, Fitness
 from tuner.search.base import Search
+from tuner.space import Params
 from tuner.study.identity import CODE, changed_since, check_unchanged, default_name
 from tuner.study.loop import run_search
 from tuner.study.plan import Plan
@@ -98,7 +102,7 @@ class Study:
         fitness = TuningFitness(
             self.record, descriptor, tuning, self.workers, search.expected_points, sharing
         )
-        self.search(search, fitness, time_limit)
+        self.search(search, fitness, time_limit, partial(is_valid, descriptor))
         self._probe_winner(descriptor)
         record = self.record
         if record.finished and not (record.contributions or record.whitening):
@@ -112,7 +116,13 @@ class Study:
             self.update(contributions=self._contributions(fitness), whitening=fitted)
         tuning.views.clear()  # the evaluation needs the memory
 
-    def search(self, search: Search, fitness: Fitness, time_limit: float | None = None) -> None:
+    def search(
+        self,
+        search: Search,
+        fitness: Fitness,
+        time_limit: float | None = None,
+        valid: Callable[[Params], bool] | None = None,
+    ) -> None:
         """Runs the search, unless it has all the trials asked for. None is ever taken away."""
         if self._writer.record:
             self._resume(fitness)
@@ -132,6 +142,7 @@ class Study:
             versions=self._new.versions,
             time_limit=time_limit,
             progress=self.workers.progress,
+            valid=valid,
         )
 
     @property

@@ -1,10 +1,12 @@
 """The images that a search sees: which they are, which may match, and how they score a trial."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,6 +20,7 @@ from tuner.datasets.sampling import affordable_per_class, class_faults, draw_cro
 from tuner.datasets.views import View, load_views, pixel_digests
 from tuner.descriptors.descriptor import Block, Descriptor, Setting
 from tuner.descriptors.probes import probe_space
+from tuner.descriptors.validity import is_valid
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import DataError, bullets
 from tuner.parallel import Workers
@@ -194,7 +197,10 @@ class TuningFitness:
     store: Store | None = None  # whose other studies may share the image work
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
-        return self._fitness(points)
+        """An invalid point gets the worst score."""
+        valid = [is_valid(self.descriptor, point) for point in points]
+        scores = iter(self._fitness(list(compress(points, valid))) if any(valid) else ())
+        return [next(scores) if own else Score(-math.inf, {}) for own in valid]
 
     @cached_property
     def _fitness(self) -> Fitness:

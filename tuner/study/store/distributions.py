@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tuner.space import Choice, Dimension, Value
+from tuner.space import Choice, Dimension, Integer, Value
 
 
 class Distribution:
@@ -13,7 +13,8 @@ class Distribution:
         is_choice = isinstance(dimension, Choice)
         self._values = dimension.values if isinstance(dimension, Choice) else ()
         self._categorical = any(isinstance(value, str) for value in self._values)
-        self._whole = is_choice and all(isinstance(value, int) for value in self._values)
+        whole_choice = is_choice and all(isinstance(value, int) for value in self._values)
+        self._whole = whole_choice or isinstance(dimension, Integer)
         self._dimension = dimension
 
     @property
