@@ -149,10 +149,10 @@ def test_no_point_lies_outside_the_bounds():
     lb, ub, seen = [1, -math.inf, 100, 5], [2, -30, math.inf, 5], []
     result = ga(lambda x: seen.append(x) or sphere(x), 4, lb=lb, ub=ub, max_generations=60)
     assert (np.clip(seen, lb, ub) == seen).all()
-    assert result.x == pytest.approx([1, -30, 100, 5], abs=0.3)
+    assert result.x.tolist() == [1, -30, 100, 5]
     assert "does not follow MATLAB's random stream" in result.message
     assert np.ptp(seen[:50], axis=0) == pytest.approx([1, 20, 20, 0], rel=0.2)
-    assert not np.isin(np.array(seen)[:, 0], [1, 2]).any()  # reflected, not piled up at the ends
+    assert np.isin(np.unique(seen, axis=0)[:, 0], 2).mean() < 0.1  # wide mutations do not pile up
 
 
 def test_empty_or_infinite_bounds_are_none():

@@ -51,12 +51,16 @@ def _forget(top_names: Iterable[str]) -> list[Path]:
 def importing_from(folder: Path) -> Iterator[list[Path]]:
     """Inside the block, `folder` is searched first, as a script's own folder is.
 
-    Afterwards, the list holds the files that were imported from it.
+    Afterwards, the list holds the files that were imported from it. A folder that is on Python's
+    path anyway is left to Python: other code may share its modules.
     """
     _forget(_late_imports.found)
     _late_imports.found.clear()
     importlib.invalidate_caches()
     files: list[Path] = []
+    if str(folder) in sys.path:
+        yield files
+        return
     before, wrote_no_bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.path.insert(0, str(folder))
     sys.dont_write_bytecode = True  # cached code misses an edit made within the same second

@@ -23,6 +23,7 @@ from tuner.search.ga.swapped import Swapped, seeded_globals
 
 MAX_GENES = 10_000_000  # in one population
 HALL_OF_FAME_SIZE = 10
+BOUND_MARGIN = 0.05  # of the initial range
 
 
 class Exit(IntEnum):
@@ -153,7 +154,8 @@ class Evolution:
         return self._individuals(np.concatenate([given, drawn]))
 
     def _individuals(self, genes: Floats) -> list[Individual]:
-        rows = self._bounds.fold(genes) if self._bounds else genes
+        margin = BOUND_MARGIN * (self._start.high - self._start.low)
+        rows = self._bounds.confine(genes, margin) if self._bounds else genes
         return [Individual(row, self._fitness_type()) for row in rows.tolist()]
 
     def evaluate(self) -> None:

@@ -75,7 +75,7 @@ def ga(
         nvars: The number of variables.
         lb, ub: The lower and upper bounds: a number, or one for each variable, with infinity for
             none. A bounded run does not follow MATLAB's random stream, since MATLAB then mutates by
-            an unpublished rule. Here a child that falls outside is reflected back.
+            an unpublished rule. Here a child that falls outside is brought back.
         seed: Seeds the random numbers, from 0 to 2**32 - 1.
         max_generations: The most generations after the initial one. None means 100 * `nvars`.
             With infinity, mutations never narrow.
@@ -111,7 +111,7 @@ def ga(
         >>> result = tuner.ga(lambda x: (x[0] - 3) ** 2 + (x[1] + 1) ** 2, nvars=2)
         >>> result.x.round().tolist()
         [3.0, -1.0]
-        >>> tuner.ga(lambda x: x @ x, 2, lb=[1, 2], selection="selTournament").x.round().tolist()
+        >>> tuner.ga(lambda x: x @ x, 2, lb=[1, 2], selection="selTournament").x.tolist()
         [1.0, 2.0]
     """
     check_type("fun", fun, Callable)

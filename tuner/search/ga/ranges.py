@@ -17,14 +17,18 @@ class Range(NamedTuple):
     low: Floats
     high: Floats
 
-    def fold(self, genes: Floats) -> Floats:
-        """Reflects the genes that lie outside, as often as it takes. The others are unchanged."""
+    def confine(self, genes: Floats, margin: Floats) -> Floats:
+        """Puts a gene that is outside by `margin` or less on the bound, and reflects one beyond.
+
+        Reflection alone would never reach an optimum on a bound. Without it, wide mutations would
+        put most genes there.
+        """
         low, high = self
         with np.errstate(invalid="ignore", divide="ignore"):  # an end may be infinite, or both one
             width, excess = high - low, np.maximum(low - genes, genes - high)
             inward = np.where(excess < width, excess, width - np.abs(excess % (2 * width) - width))
             folded = np.where(genes < low, low + inward, high - inward)
-        return np.where((excess > 0) & (width > 0), folded, genes).clip(low, high)
+        return np.where((excess > margin) & (width > 0), folded, genes).clip(low, high)
 
 
 def _ends(name: str, given: ArrayLike | None, nvars: int, default: float) -> Floats:
