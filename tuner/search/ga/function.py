@@ -111,7 +111,7 @@ def ga(
         >>> result = tuner.ga(lambda x: (x[0] - 3) ** 2 + (x[1] + 1) ** 2, nvars=2)
         >>> result.x.round().tolist()
         [3.0, -1.0]
-        >>> tuner.ga(lambda x: x @ x, 2, lb=[1, 2], selection="selTournament").x.tolist()
+        >>> tuner.ga(lambda x: x @ x, 2, lb=[1, 2]).x.tolist()
         [1.0, 2.0]
     """
     check_type("fun", fun, Callable)
