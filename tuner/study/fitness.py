@@ -1,11 +1,14 @@
 """The fitness that a study's settings name, with the caches that it needs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import compress
 
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.networks.cache import BATCH, pooled_layers
+from tuner.descriptors.validity import is_valid
 from tuner.files import cache_folder
 from tuner.parallel import Workers
 from tuner.progress import counter
@@ -32,7 +35,10 @@ class TuningFitness:
     store: Store | None = None  # whose other studies may share the image work
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
-        return self._fitness(points)
+        """An invalid point gets the worst score."""
+        valid = [is_valid(self.descriptor, point) for point in points]
+        scores = iter(self._fitness(list(compress(points, valid))) if any(valid) else ())
+        return [next(scores) if own else Score(-math.inf, {}) for own in valid]
 
     @cached_property
     def _fitness(self) -> Fitness:
