@@ -29,6 +29,7 @@ FLAGS = {
     *("subfolder_groups", "svm"),
 }
 LISTS_OF_NUMBERS = {"betas", "conditions", "groups", "initial_range", "labels", "values"}
+NUMBERS_OR_LISTS = {"lb", "ub"}
 
 
 def public(name):
@@ -46,6 +47,10 @@ def wrong_values(parameter):
         return [object(), [1, 2], "text"]
     if parameter == "folds":  # a number or "groups"; in `from_arrays`, one for each image
         return [object(), [1, 2], "text"]
+    if parameter in NUMBERS_OR_LISTS:
+        return [object(), [1, 2, 3], "text"]
+    if parameter == "initial_population":
+        return [object(), 3, "text"]
     if parameter in LISTS_OF_NUMBERS:
         return [object(), 3]
     return [object(), 3, [1, 2]]
@@ -64,7 +69,11 @@ def test_the_docstring_has_each_parameter_and_an_example(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["Choice", "GaOptions", "GaResult", "Interval", "TunerError", "eclmp", "ga", "tunable"]
+    "name",
+    [
+        *("Choice", "GaOptions", "GaResult", "Integer", "Interval", "TunerError"),
+        *("eclmp", "ga", "replay_ga", "tunable"),
+    ],
 )
 def test_an_example_that_needs_no_files_gives_what_it_shows(name):
     thing = GaResult if name == "GaResult" else public(name)
@@ -92,6 +101,7 @@ def calls(tmp_path_factory):
         "Choice": {"name": "n", "values": (1, 2)},
         "DescriptorTransformer": {"betas": BETAS, "q": 8},
         "GaOptions": {},
+        "Integer": {"name": "n", "low": 0, "high": 1},
         "Interval": {"name": "x", "low": 0, "high": 1},
         "Model": {"descriptor": model.descriptor, "params": model.params, "origin": "a test"},
         "Model.predict": {"images": IMAGES},
@@ -116,6 +126,7 @@ def calls(tmp_path_factory):
         "read_export": {"path": root / "study.json"},
         "read_image": {"path": next(folder.glob("*/*.png"))},
         "repeat": {"repeats": 1, "dataset": folder, **QUICK},
+        "replay_ga": {"study": "study", **stored},
         "run": {"file": root / "steps.toml"},
         "tunable": {},
         "tune": {"dataset": folder, **QUICK},

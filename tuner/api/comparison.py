@@ -44,6 +44,7 @@ SEARCH_OPTIONS = (
     *("search", "descriptor", "objective", "per_class", "across_conditions", "across_groups", "q"),
     *("network", "classifier"),
     *("fixed", "ranges", "continuous", "seed", "search_seed", "generations", "ga", "trials"),
+    "start",
 )
 _SEARCH_NAMES = {"ga": "the GA", "tpe": "TPE", "random": "random search", "grid": "grid search"}
 

@@ -1,17 +1,15 @@
 """Sets descriptors side by side as one, in which each has a weight."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
-from tuner.datasets.views import View
-from tuner.descriptors.descriptor import Block, Descriptor, Setting
-from tuner.descriptors.vectors import Vectors
+from tuner.descriptors.descriptor import Block, Descriptor
 from tuner.errors import TunerError, some
-from tuner.records import BlockRecord
 from tuner.space import Choice, Space
 
 _STEPS = (0, 0.3, 1, 3, 10)
@@ -27,29 +25,15 @@ def part_names(name: str) -> list[str]:
     return re.split(r"\+(?!\d)", name)
 
 
-@dataclass(frozen=True)
-class _Weighted:
-    """A block under a record that names its weight."""
-
-    record: BlockRecord
-    block: Block
-
-    @property
-    def min_side(self) -> int:
-        return self.block.min_side
-
-    def most_values(self, setting: Setting, pixels: int) -> int:
-        return self.block.most_values(setting, pixels)
-
-    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
-        return self.block.describe(views, settings)
+def _weighted(block: Any, weight: str) -> Block:
+    return dataclasses.replace(block, record=replace(block.record, weight=weight))
 
 
 def _with_a_weight(part: Descriptor) -> tuple[tuple[Block, ...], Space]:
     if any(block.record.weight for block in part.blocks):
         return part.blocks, part.space
     weight = family_weight(re.sub(r"\W+", "_", part.name))
-    blocks = tuple(_Weighted(replace(b.record, weight=weight.name), b) for b in part.blocks)
+    blocks = tuple(_weighted(block, weight.name) for block in part.blocks)
     return blocks, Space((weight, *part.space.dimensions))
 
 

@@ -10,6 +10,7 @@ from tuner.datasets.dataset import Dataset
 from tuner.datasets.fingerprint import layout_changes, layout_digests
 from tuner.datasets.sampling import drawing_order
 from tuner.errors import TunerError, some
+from tuner.model.lineage import ancestor_records
 from tuner.model.model import Model
 from tuner.model.stored import ResultStore, StoredMatches
 from tuner.parallel import Workers
@@ -71,7 +72,8 @@ def _matches(
     The models share the decoding of the images, and the work of any blocks that they have in
     common.
     """
-    _refuse_tuning_images(dataset, check, [m.study for m in models if m.study], workers)
+    studies = [each for m in models if m.study for each in (m.study, *ancestor_records(m.study))]
+    refuse_tuning_images(dataset, check, studies, workers)
     stored = StoredMatches(store, dataset, check) if store else None
     found = {m: known for m in models if stored and (known := stored.get(m)) is not None}
     missing = [model for model in models if model not in found]
@@ -116,7 +118,7 @@ def _tie_ranks(dataset: Dataset) -> list[np.ndarray]:
     return [ranks] * len(dataset.splits)
 
 
-def _refuse_tuning_images(
+def refuse_tuning_images(
     dataset: Dataset, check: ImageCheck, studies: Sequence[StudyRecord], workers: Workers
 ) -> None:
     """Decodes the test images to look for the studies' tuning images, unless that is needless."""

@@ -17,6 +17,7 @@ from msgspec import Meta, Struct
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.files import FilePath, note_inputs, replacing
+from tuner.model.lineage import without_inherited_sketches
 from tuner.model.training import Training, TrainingRecord
 from tuner.records import StudyRecord
 from tuner.scoring.classifiers import NearestNeighbour
@@ -53,6 +54,7 @@ class _Header(_Version, kw_only=True):
 
 def _for_handing_over(study: StudyRecord) -> StudyRecord:
     """Without what only resuming it needs, and with no path but that of a network's folder."""
+    study = without_inherited_sketches(study)
     data = msgspec.structs.replace(study.data, dataset=None, data=None, tuning_sketches=b"")
     plugin = study.plugin and Path(study.plugin).name
     return msgspec.structs.replace(study, data=data, plugin=plugin, history=())

@@ -3,6 +3,7 @@
 from tuner.datasets.dataset import Dataset
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.descriptor import Descriptor
+from tuner.descriptors.validity import valid_middle
 from tuner.errors import TunerError, unknown
 from tuner.model.model import Model
 from tuner.space import Space, is_fixed
@@ -37,7 +38,7 @@ def untuned_model(descriptor: Descriptor, space: Space, dataset: Dataset) -> Mod
         change = f", with another {', '.join(changed)}" if set(changed) - {"q"} else ""
         classifier = {name: v for name, v in space.middle().items() if name not in paper.params}
         return Model(descriptor, paper.params | classifier | fixed, paper.origin + change)
-    return Model(descriptor, space.middle(), untuned_origin(descriptor))
+    return Model(descriptor, valid_middle(descriptor, space), untuned_origin(descriptor))
 
 
 def untuned_origin(descriptor: Descriptor) -> str:

@@ -8,6 +8,7 @@ from tuner.datasets.patches import PATCH_SIDE
 from tuner.records import Evaluation, GaOptions, StudyRecord
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
+from tuner.report.search_options import option_sentences
 from tuner.report.spread import parameter_spreads
 from tuner.report.table import Rounded, shown
 from tuner.report.wording import (
@@ -20,7 +21,7 @@ from tuner.report.wording import (
 )
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
 from tuner.search.ga.evolution import Evolution
-from tuner.space import BETA_STEPS, Beta, Choice, Dimension, is_fixed
+from tuner.space import BETA_STEPS, Beta, Choice, Dimension, Integer, is_fixed
 
 _DESCRIPTORS = {
     "eclmp": "the extended color local mapped pattern (ECLMP; Negri et al., 2018)",
@@ -134,6 +135,8 @@ def _extent(dimension: Dimension) -> str:
     span = "from {} to {}".format(*map(brief, ends(dimension)))
     if isinstance(dimension, Choice):
         return f"over {len(dimension.values):,} values {span}"
+    if isinstance(dimension, Integer):
+        return f"over the whole numbers {span}{' on a logarithmic scale' if dimension.log else ''}"
     if isinstance(dimension, Beta) and dimension.grid:
         return f"{span} at {len(BETA_STEPS)} values a decade"
     return f"continuously {span}{' on a logarithmic scale' if dimension.log else ''}"
@@ -200,6 +203,7 @@ def _search(record: StudyRecord) -> Iterator[str]:
     if not record.finished:
         ending = f"is unfinished after {done}, so these results are provisional"
     yield f"It was maximised by {_algorithm(record)}. The search {ending}."
+    yield from option_sentences(record.settings)
 
 
 def _winner(record: StudyRecord) -> Iterator[str]:

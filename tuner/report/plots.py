@@ -14,7 +14,7 @@ from tuner.records import Evaluation, StudyRecord
 from tuner.report.figures import BLUE, GREEN, GREY, RED, WIDTH, plot_text
 from tuner.report.profiles import Profile, brief
 from tuner.report.wording import dataset_label, evaluation_label, references
-from tuner.space import Choice
+from tuner.space import Choice, Integer
 
 MOST_ROWS = 30  # of named classes or splits
 _ROW = 0.22  # inches
@@ -65,7 +65,7 @@ def history_plot(record: StudyRecord) -> Figure:
 def _draw_profile(axes: Axes, profile: Profile) -> None:
     dimension, count = profile.dimension, len(profile.values)
     # A short list is spaced evenly, which also serves text, and weights that start at zero.
-    listed = isinstance(dimension, Choice) and (count <= 10 or not profile.ordered)
+    listed = isinstance(dimension, Choice | Integer) and (count <= 10 or not profile.ordered)
     x = np.arange(count) if listed else np.array(profile.values, float)
     log = dimension.log and not listed and x[0] > 0
     if log:

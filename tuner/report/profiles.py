@@ -64,10 +64,12 @@ def trace_profiles(
     lines = [(d, _values(d, params[d.name])) for d in influential(record)]
     # In one request, so that a block samples each neighbourhood once for all its values.
     scores = iter(score([params | {d.name: value} for d, values in lines for value in values]))
-    return [
-        Profile(d, values, list(islice(scores, len(values))), values.index(params[d.name]))
-        for d, values in lines
-    ]
+    profiles = []
+    for d, values in lines:
+        pairs = zip(values, islice(scores, len(values)), strict=True)
+        valid = {value: own for value, own in pairs if own > -math.inf}
+        profiles.append(Profile(d, [*valid], [*valid.values()], [*valid].index(params[d.name])))
+    return profiles
 
 
 def brief(value: Value) -> str:

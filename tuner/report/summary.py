@@ -6,6 +6,7 @@ from tuner.datasets.notes import class_notes
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
 from tuner.report.folds import fold_table, variation_table
+from tuner.report.search_options import option_rows
 from tuner.report.table import Cell, Rounded, Table, shown
 from tuner.report.wording import (
     balance_notes,
@@ -45,6 +46,7 @@ def _overview(record: StudyRecord) -> Table:
     rows = [
         ("Dataset", _data_line(record.data)),
         ("Search", f"{settings.search} on {settings.descriptor}, {seeds}"),
+        *option_rows(settings),
         ("Evaluations", f"{record.evaluations:,} asked for, {record.distinct:,} distinct"),
     ]
     if record.tuning_score is not None:

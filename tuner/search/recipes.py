@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.networks import EARLY_WEIGHT, LATE_WEIGHT
-from tuner.records import BlockRecord
+from tuner.descriptors.validity import valid_middle
 from tuner.scoring.classifier_choice import CLASSIFIER, NEAREST, REGULARISATION
 from tuner.search.coordinate import CoordinateSearch, Proposals
 from tuner.space import Params, Space
@@ -14,24 +15,24 @@ _NETWORK = (EARLY_WEIGHT, LATE_WEIGHT)
 _MOST_FAMILIES = 12  # that are each tried alone
 
 
-def _weights(blocks: Sequence[BlockRecord]) -> list[str]:
-    return list(dict.fromkeys(block.weight for block in blocks if block.weight))
+def _weights(descriptor: Descriptor) -> list[str]:
+    return list(dict.fromkeys(b.record.weight for b in descriptor.blocks if b.record.weight))
 
 
-def _keeping(kept: Sequence[str], space: Space, blocks: Sequence[BlockRecord]) -> Params:
+def _keeping(kept: Sequence[str], descriptor: Descriptor, space: Space) -> Params:
     """The middle of the space, without the other families as far as its ranges allow."""
-    middle = space.middle()
+    middle = valid_middle(descriptor, space)
     if not any(middle[name] for name in kept):
         return middle
-    dropped = (name for name in _weights(blocks) if name not in kept)
+    dropped = (name for name in _weights(descriptor) if name not in kept)
     return middle | {name: 0.0 for name in dropped if 0 in (space[name].values or ())}
 
 
-def untuned_recipe(space: Space, blocks: Sequence[BlockRecord], one_group: bool) -> Params:
+def untuned_recipe(descriptor: Descriptor, space: Space, one_group: bool) -> Params:
     """Where one specimen must stand for a class, a network's late layers do best on their own."""
-    if one_group and LATE_WEIGHT in _weights(blocks):
-        return _keeping([LATE_WEIGHT], space, blocks)
-    return space.middle()
+    if one_group and descriptor.network:
+        return _keeping([LATE_WEIGHT], descriptor, space)
+    return valid_middle(descriptor, space)
 
 
 class RecipeSearch(CoordinateSearch):
@@ -41,14 +42,14 @@ class RecipeSearch(CoordinateSearch):
     """
 
     def __init__(
-        self, space: Space, seed: int, blocks: Sequence[BlockRecord], images: int, one_group: bool
+        self, descriptor: Descriptor, space: Space, seed: int, images: int, one_group: bool
     ) -> None:
-        self._images, self._one_group = images, one_group
-        super().__init__(space, seed, blocks)
+        self._descriptor, self._images, self._one_group = descriptor, images, one_group
+        super().__init__(space, seed, [block.record for block in descriptor.blocks])
         self.batches += 1
 
     def _search(self) -> Proposals:
-        start = untuned_recipe(self._space, self._blocks, self._one_group)
+        start = untuned_recipe(self._descriptor, self._space, self._one_group)
         if self._one_group:
             yield [start]
             return "not tuned: most classes have one group, so no fold can show a new one"
@@ -70,11 +71,11 @@ class RecipeSearch(CoordinateSearch):
 
     def _parts(self) -> list[Params]:
         """Single steps seldom gain beyond noise, so these go far: each part and family alone."""
-        weights = _weights(self._blocks)
+        weights = _weights(self._descriptor)
         parts = [[name] for name in weights] if len(weights) <= _MOST_FAMILIES else []
-        if LATE_WEIGHT in weights:
+        if self._descriptor.network:
             parts += [list(_NETWORK), [name for name in weights if name not in _NETWORK]]
-        return [_keeping(kept, self._space, self._blocks) for kept in parts]
+        return [_keeping(kept, self._descriptor, self._space) for kept in parts]
 
     def _matters(self, point: Params, name: str) -> bool:
         users = [classifier for classifier, own in REGULARISATION.items() if own.name == name]

@@ -53,7 +53,7 @@ class TuningFitness:
         if settings.objective != CAUTIOUS and space.names == descriptor.space.names:
             distances = self._cache(pair_distances)
             return NeighbourFitness(descriptor, distances, samples, settings.objective, *rules)
-        untuned = untuned_recipe(space, self.record.blocks, settings.one_group)
+        untuned = untuned_recipe(descriptor, space, settings.one_group)
         return CrossValidation(
             descriptor, cache(self._cache), samples, rules, settings.seed, settings.objective,
             space.rounded(untuned), self.workers,

@@ -98,7 +98,7 @@ class Plan:
                 return GridSearch(space)
         if record and self.settings.objective == CAUTIOUS:
             images, one_group = len(record.data.tuning_set), record.settings.one_group
-            return RecipeSearch(space, seed, self.blocks, images, one_group)
+            return RecipeSearch(self.descriptor, space, seed, images, one_group)
         return CoordinateSearch(space, seed, self.blocks)
 
 

@@ -12,7 +12,7 @@ from tuner.datasets.fingerprint import layout_changes
 from tuner.descriptors.validity import is_valid
 from tuner.errors import DataError, StoreError, TunerError
 from tuner.files import FilePath
-from tuner.model.evaluation import _refuse_tuning_images
+from tuner.model.evaluation import refuse_tuning_images
 from tuner.model.lineage import ancestor_records, lineage
 from tuner.parallel import Workers
 from tuner.records import StudyRecord
@@ -129,7 +129,7 @@ def check_start(
     by_fold = [(dataset.fold(number), own) for number, own in enumerate(plan.fold_starts)]
     for tested, own in by_fold or [(dataset, start)]:
         try:
-            _refuse_tuning_images(tested, check, ancestor_records(record, own), workers)
+            refuse_tuning_images(tested, check, ancestor_records(record, own), workers)
         except DataError:  # an image that cannot be read
             raise
         except TunerError as error:
