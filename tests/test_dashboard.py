@@ -1,3 +1,4 @@
+import csv
 import json
 import math
 import re
@@ -8,19 +9,25 @@ import sys
 import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 
+import optuna
 import pytest
+from msgspec.structs import replace
 from optuna.storages import RDBStorage
 
 import tuner
+from tests.commands import run
 from tests.report.samples import PARAMS, SPACE, study
 from tests.service.processes import PATIENCE, wait_for
+from tests.textures import write_folder
 from tuner.api.dashboard import dashboard_server
 from tuner.errors import TunerError
 from tuner.records import GaOptions, Trial
 from tuner.search.ga import GaSearch
 from tuner.search.random import RandomSearch
 from tuner.search.tpe import TpeSearch
+from tuner.space import Choice, Space
 from tuner.study.store import open_store
 
 NAMES = {"ga": "ga <b>café</b>", "tpe": "tpe"}
@@ -195,6 +202,17 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
+@pytest.fixture
+def page(browser):
+    """A small laptop's screen."""
+    page, errors = browser.new_page(viewport={"width": 1280, "height": 720}), []
+    page.set_default_timeout(1000 * PATIENCE)
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors
+
+
 def plotted(page, graph, points):
     """The trace of a Plotly graph that has that many points, once it is drawn."""
     find = "(graph, points) => graph.data?.find(trace => trace.x?.length === points)"
@@ -202,14 +220,162 @@ def plotted(page, graph, points):
 
 
 @pytest.mark.parametrize("search", NAMES)
-def test_a_browser_shows_history_and_importances(stored, port, browser, search):
+def test_a_browser_shows_history_and_importances(stored, port, page, search):
     trials = stored[1][search]
-    page = browser.new_page(viewport={"width": 1400, "height": 1500})
-    page.set_default_timeout(1000 * PATIENCE)
-    page.goto(f"http://127.0.0.1:{port}/")
-    page.get_by_text(re.compile(rf"^\d+\. {NAMES[search].replace('/', '.')}$")).click()
+    open_study(page, port, NAMES[search])
     history = plotted(page, "plot-history", len(trials))
     assert history["y"] == [trial.score for trial in trials]
     bars = plotted(page, "graph-hyperparameter-importances", len(SPACE.names))
     assert max(zip(bars["x"], bars["y"], strict=True))[1] == "beta_color_8"
-    page.close()
+
+
+def open_study(page, port, name):
+    """From the list of studies, as a person would."""
+    page.goto(f"http://127.0.0.1:{port}/")
+    page.get_by_text(f"{study_ids(port)[name]}. {name}", exact=True).click()
+
+
+def first_screen(page, awaited="Tuned parameters"):
+    """The words that need no scrolling, once the `awaited` ones are there."""
+    read = """() => {
+        const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), seen = [];
+        while (texts.nextNode()) {
+            const range = document.createRange(), text = texts.currentNode;
+            range.selectNode(text);
+            const box = range.getBoundingClientRect();
+            if (box.width && box.top >= 0 && box.bottom <= innerHeight && box.right <= innerWidth
+                && text.parentElement.checkVisibility()) seen.push(text.data);
+        }
+        return seen.join(" ").replace(/\\s+/g, " ");
+    }"""
+    return wait_for(lambda: awaited in (text := page.evaluate(read)) and text)
+
+
+def check_result(page, name, path):
+    """The first screen and the best trial agree with `tuner show`."""
+    told = json.loads(run("show", name, "--json", "--storage", path).stdout)
+    screen = first_screen(page, f"{told['held_out']['accuracy']:.2f}")
+    for evaluation in (told["held_out"], told["comparison"]["reference"]):
+        low, high = evaluation["interval"]
+        row = rf"{evaluation['origin']} {evaluation['accuracy']:.2f}( ± \S+)? "
+        assert re.search(row + re.escape(f"[{low:.2f}, {high:.2f}]"), screen)
+    verdict = re.search("Tuning (helped|did).*", run("show", name, "--storage", path).stdout)
+    assert verdict[0] in screen
+    for parameter, value in told["params"].items():
+        assert f" {parameter} {str(value).removesuffix('.0')} " in screen
+    card = page.get_by_text("Best Trial (number=").locator("..")
+    assert float(card.locator("h3").inner_text()) == told["tuning_score"]
+    best = dict(re.findall(r"(\w+): ([^,\]]+)", card.get_by_text("Params = ").inner_text()))
+    assert best == {parameter: str(value) for parameter, value in told["params"].items()}
+    return told
+
+
+def download(page):
+    """The CSV file's name and rows."""
+    page.get_by_title("Smart Selection").click()
+    with page.expect_download() as started:
+        page.get_by_text("Download CSV File").click()
+    with Path(started.value.path()).open(encoding="utf-8", newline="") as file:
+        return started.value.suggested_filename, list(csv.DictReader(file))
+
+
+def test_a_nested_study_and_its_folds(page, tmp_path):
+    path, name = tmp_path / "store.db", "oak, café"
+    folder = write_folder(tmp_path / "textures")
+    tuner.tune(folder, q=8, generations=1, folds=2, study=name, storage=path)
+    with serving(path) as port:
+        open_study(page, port, name)
+        check_result(page, name, path)
+        assert download(page)[0] == "oak,-café.csv"
+        page.go_back()
+        page.get_by_role("link", name=f"{name}/fold-2").click()
+        first_screen(page, f"A fold of {name}")
+        told = check_result(page, f"{name}/fold-2", path)
+        file, rows = download(page)
+    assert (file, len(rows)) == ("oak,-café-fold-2.csv", told["distinct"])
+    scores = [float(row["Tuning accuracy (%)"]) for row in rows]
+    assert scores.count(told["tuning_score"]) == told["tied"] > 1
+
+
+def test_a_study_of_the_first_release(page, tmp_path):
+    path = Path(shutil.copy(Path(__file__).parent / "fixtures" / "store-1.db", tmp_path))
+    before = path.read_bytes()
+    with serving(path) as port:
+        open_study(page, port, "ga")
+        told = check_result(page, "ga", path)
+        assert "Tuning accuracy (%)" in wait_for(page.locator("#plot-history .ytitle").text_content)
+        label = "number => getComputedStyle(number, '::before').content"
+        assert page.locator("h3").evaluate(label) == '"Tuning accuracy (%)"'
+        assert "Objective 0" not in page.locator("body").inner_text()
+        for name, awaited in (("paused", "Best parameters so far"), ("analysis", "conversion lab")):
+            open_study(page, port, name)
+            first_screen(page, awaited)
+    assert path.read_bytes() == before
+    optunas = optuna.load_study(study_name="ga", storage=f"sqlite:///{path}")
+    assert optunas.best_params != told["params"], "Optuna alone would take another tied trial"
+
+
+def test_many_parameters_are_whole_and_stay_text(page, tmp_path):
+    path, name = tmp_path / "store.db", '<i>"wide"</i>; 布'
+    params = {f"weight_of_the_family_{n}": n / 8 for n in range(50)} | {"kind": "=<b>lda</b>"}
+    space = Space(tuple(Choice(parameter, (value,)) for parameter, value in params.items()))
+    record = study(name, params=params, space=space, blocks=(), tuning_score=-1.5)
+    with open_store(path, write=True) as store, store.writer(name) as writer:
+        writer.save(record, [Trial(params, -1.5, 0)])
+    with serving(path) as port:
+        open_study(page, port, name)
+        check_result(page, name, path)
+        attribute = page.get_by_role("row").filter(has_text="best_params").get_by_role("cell").last
+        assert json.loads(attribute.inner_text()) == params
+        file, [row] = download(page)
+    assert file == "i-wide-i-;-布.csv"
+    assert (row["Param kind"], row["Tuning accuracy (%)"]) == ("'=<b>lda</b>", "-1.5")
+
+
+def test_it_says_that_it_is_read_only_and_offers_no_change(page, port):
+    page.goto(f"http://127.0.0.1:{port}/")
+    assert "This dashboard is read-only" in first_screen(page, "tpe")
+    for name in ("Create", "rename study", "delete study"):
+        assert page.get_by_role("button", name=name, include_hidden=True).count()
+        assert not page.get_by_role("button", name=name).count()
+    page.goto(f"http://127.0.0.1:{port}/dashboard/studies/{study_ids(port)['tpe']}/note")
+    assert "tuner delete NAME" in first_screen(page)
+    page.get_by_test_id("EditIcon").wait_for(state="attached")
+    assert not page.get_by_test_id("EditIcon").is_visible()
+
+
+def test_an_open_page_follows_a_study_to_its_end_and_beyond(page, tmp_path):
+    path, early = tmp_path / "store.db", PARAMS | {"beta_color_8": 4.7}
+    running = replace(study("s"), params=early, finished=False, held_out=None, comparison=None)
+    page.clock.install()
+
+    def later(awaited):
+        wait_for(lambda: page.clock.fast_forward(10_000) or page.get_by_text(awaited).count())
+
+    with open_store(path, write=True) as store, serving(path) as port:
+        with store.writer("s") as writer:
+            writer.save(replace(running, tuning_score=50.0), [Trial(early, 50.0, 0)])
+            open_study(page, port, "s")
+            assert "beta_color_8 4.7" in first_screen(page, "Not measured")
+            page.get_by_text("Best Trial (number=0)").wait_for()
+            writer.save(study("s"), [Trial(PARAMS, study().tuning_score, 1)])
+        later("88.3456")
+        check_result(page, "s", path)
+        assert not re.search(r"Not measured|beta_color_8\W+4\.7", page.locator("body").inner_text())
+        tuner.delete_study("s", path)
+        later("It may have been deleted")
+        assert "88.35" not in first_screen(page, "read-only")
+    later("tuner dashboard has stopped")
+
+
+def test_someone_elses_study_is_shown_as_it_is(tmp_path):
+    path = tmp_path / "store.db"
+    theirs = optuna.create_study(study_name="theirs", storage=f"sqlite:///{path}")
+    theirs.set_user_attr("objective", "loss")
+    theirs.set_user_attr("best_params", {})
+    theirs.add_trials([optuna.trial.create_trial(value=value) for value in (2, 1)])
+    with serving(path) as port:
+        assert request(port, "GET", "/tuner/studies/1") == (200, {})
+        _, answer = request(port, "GET", "/api/studies/1")
+    assert "objective_names" not in answer
+    assert answer["best_trials"][0]["values"] == [1]

@@ -17,6 +17,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 EXTRAS = {
     **{f"tuner/parallel/{name}.py": ["dask"] for name in ("cluster", "serialisation")},
     "tuner/study/store/postgres.py": ["postgres"],
+    # For pandas: the first names it as a type, and the second says so if it is missing.
+    **{f"tuner/{name}.py": ["test"] for name in ("records/display", "report/frames")},
     "tuner": [],
     "tests": ["test"],
     "benchmarks": ["test"],

@@ -12,9 +12,9 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from sqlalchemy import NullPool
-
+from tuner.api.dashboard_pages import with_additions
 from tuner.errors import StoreError, TunerError
+from tuner.report.dashboard import score_name
 from tuner.report.formats import json_text
 from tuner.study.store import Store, open_store
 
@@ -70,18 +70,14 @@ class _CurrentStore:
         self._app: WSGIApplication
 
     def app(self) -> WSGIApplication:
-        from optuna.storages import RDBStorage
         from optuna_dashboard import wsgi
+
+        from tuner.study.store.optuna_view import OptunaView
 
         with self._lock:
             identities, url = self._store.identities(), self._store.read_only_url
             if self._made_for != (identities, url):
-                database = RDBStorage(
-                    url,
-                    engine_kwargs={"poolclass": NullPool},
-                    skip_compatibility_check=True,
-                    skip_table_creation=True,
-                )
+                database = OptunaView(url, score_name)
                 _forget_importances()
                 self._app, self._made_for = wsgi(database), (identities, url)
             return self._app
@@ -130,5 +126,5 @@ def dashboard_server(
         ) from error
     with server:
         dashboard.app()  # imports Optuna now, so that the first request need not wait
-        server.set_app(_guarded(dashboard, host))
+        server.set_app(_guarded(with_additions(dashboard, store), host))
         yield server

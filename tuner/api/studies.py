@@ -10,7 +10,7 @@ from tuner.errors import TunerError, some
 from tuner.files import FilePath, guarding_inputs, note_input_lister, note_inputs, note_output
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
-from tuner.records import StudyRecord
+from tuner.records import StudyList, StudyRecord
 from tuner.report.formats import choose_format, is_model_file, render, write, write_predictions
 from tuner.report.paper import paper_tables
 from tuner.report.parameters import export_data, export_tables, export_variables
@@ -37,14 +37,15 @@ def _dataset_files(dataset: str, data: str | None, near: Path) -> Iterable[FileP
 
 
 @type_checked
-def list_studies(storage: FilePath | None = None) -> list[StudyRecord]:
+def list_studies(storage: FilePath | None = None) -> StudyList:
     """Lists the studies in a store.
 
     Args:
         storage: The store's path or URL. The default is $TUNER_STORAGE, or else tuner.db.
 
     Returns:
-        Their records, the oldest first. A default store that nobody has made yet has none.
+        A list of their records, the oldest first, whose `to_frame()` has a row for each. A default
+        store that nobody has made yet has none.
 
     Raises:
         TunerError: The store that was named is missing or cannot be read.
@@ -55,10 +56,10 @@ def list_studies(storage: FilePath | None = None) -> list[StudyRecord]:
     """
     try:
         with open_store(storage) as store:
-            return protect_inputs(store.records())
+            return StudyList(protect_inputs(store.records()))
     except MissingStore:
         if storage is None:
-            return []
+            return StudyList()
         raise
 
 

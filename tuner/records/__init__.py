@@ -5,6 +5,7 @@ Accuracies are percentages. A stored field is never renamed or removed, and a ne
 
 from tuner.records.analysis import Analysis, Combination, Extremes
 from tuner.records.applying import FeatureMatrix, Layout, Prediction, Predictions
+from tuner.records.display import Displayed
 from tuner.records.evaluation import (
     BY_FOLD,
     Comparison,
@@ -19,7 +20,14 @@ from tuner.records.evaluation import (
     TaskScore,
 )
 from tuner.records.settings import GaOptions, Settings
-from tuner.records.several_studies import ExperimentResult, Export, Figure, Repeats, Spread
+from tuner.records.several_studies import (
+    ExperimentResult,
+    Export,
+    Figure,
+    Repeats,
+    Spread,
+    StudyList,
+)
 from tuner.records.study import (
     PIXEL_SCALE,
     BlockRecord,
@@ -41,6 +49,7 @@ __all__ = [
     "Comparison",
     "Confusion",
     "DataRecord",
+    "Displayed",
     "Evaluation",
     "ExperimentResult",
     "Export",
@@ -63,6 +72,7 @@ __all__ = [
     "Resampling",
     "Settings",
     "Spread",
+    "StudyList",
     "StudyRecord",
     "TaskScore",
     "Trial",

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
+from tuner.records.display import Displayed
 from tuner.records.study import PIXEL_SCALE
 from tuner.space import Params
 
@@ -31,9 +32,15 @@ class Layout(Struct, frozen=True, kw_only=True):
         return [f"{name}_{index}" for name, width in self.blocks for index in range(width)]
 
 
-class FeatureMatrix(NamedTuple):
+class _ValuesAndLayout(NamedTuple):
     values: "np.ndarray"  # float64; L1 between rows is the descriptor's distance
     layout: Layout
+
+
+class FeatureMatrix(Displayed, _ValuesAndLayout):
+    """Features, with the names of their rows and columns. It unpacks as `values, layout`."""
+
+    __slots__ = ()
 
 
 class Prediction(Struct, frozen=True):
@@ -46,7 +53,7 @@ class Prediction(Struct, frozen=True):
     left: int | None = None
 
 
-class Predictions(Struct, frozen=True, kw_only=True):
+class Predictions(Displayed, Struct, frozen=True, kw_only=True):
     """Labels for new images. It is also a sequence of just the labels, as scikit-learn expects."""
 
     descriptor: str

@@ -5,6 +5,7 @@ from itertools import islice
 
 from msgspec import Struct, field
 
+from tuner.records.display import Displayed
 from tuner.space import Params
 
 BY_FOLD = ", fold by fold"  # ends the origin of an accuracy that is of searches inside folds
@@ -44,7 +45,7 @@ class FoldScore(Struct, frozen=True):
     test_images: int
 
 
-class Evaluation(Struct, frozen=True, kw_only=True):
+class Evaluation(Displayed, Struct, frozen=True, kw_only=True):
     """One set of parameters on a dataset's whole protocol."""
 
     accuracy: float | None  # the mean of the task means; None when a task could not be run
@@ -91,7 +92,7 @@ class PredictionTable(Struct, frozen=True, kw_only=True):
                 yield self.images[image], label, self.classes[predicted], split, task
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Displayed, Struct, frozen=True):
     """Tuned minus reference, in points, on the same images."""
 
     reference: Evaluation
@@ -119,7 +120,7 @@ class Ranked(Struct, frozen=True):
     study: str | None = None
 
 
-class Ranking(Struct, frozen=True):
+class Ranking(Displayed, Struct, frozen=True):
     """Dataset after dataset, and in each the most accurate first."""
 
     rows: tuple[Ranked, ...]

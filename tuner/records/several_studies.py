@@ -1,10 +1,21 @@
 """Several studies together: an experiment, repeats from other seeds, or an export."""
 
+from typing import Any, SupportsIndex
+
 from msgspec import Struct
 
+from tuner.records.display import Displayed
 from tuner.records.evaluation import Ranking
 from tuner.records.study import StudyRecord
 from tuner.space import Value
+
+
+class StudyList(Displayed, list[StudyRecord]):
+    """A list of studies that shows as a table. Its slices do too."""
+
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
+        found = super().__getitem__(index)
+        return StudyList(found) if isinstance(found, list) else found
 
 
 class Figure(Struct, frozen=True):
@@ -17,7 +28,7 @@ class Figure(Struct, frozen=True):
     parameter: bool = False
 
 
-class ExperimentResult(Struct, frozen=True):
+class ExperimentResult(Displayed, Struct, frozen=True):
     title: str
     dataset: str
     synthetic: bool

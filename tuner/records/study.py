@@ -1,13 +1,22 @@
 """A study as it is stored, with its trials."""
 
-from collections.abc import Iterable
+from abc import ABCMeta
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
+from msgspec import Struct, StructMeta, field
 
+from tuner.errors import StoreError
 from tuner.records.analysis import Analysis
+from tuner.records.columns import accuracy_columns, interval_columns, number, parameter_columns
+from tuner.records.display import Displayed, notebook
 from tuner.records.evaluation import Comparison, Evaluation, Resampling
 from tuner.records.settings import Settings
-from tuner.space import Params, Space
+from tuner.space import Params, Space, Value
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PIXEL_SCALE = "0..255 (16-bit values divided by 257)"
 
@@ -94,8 +103,23 @@ class FoldStudy(Struct, frozen=True):
     tuning_score: float
 
 
-class StudyRecord(Struct, frozen=True, kw_only=True):
-    """A study as it stands. The best trial's fields are None until it has one."""
+class _AbstractStructMeta(StructMeta, ABCMeta):
+    """Lets a Struct derive from an abstract base class."""
+
+
+class StudyRecord(
+    Displayed,
+    Struct,
+    Mapping[str, Value],
+    metaclass=_AbstractStructMeta,
+    frozen=True,
+    kw_only=True,
+    dict=True,
+):
+    """A study as it stands. The best trial's fields are None until it has one.
+
+    It is also a mapping of its main figures, which is how pandas makes a row of it.
+    """
 
     study: str
     params: Params | None = None
@@ -136,3 +160,59 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     def computes_unlike(self, probes: Iterable[Probe]) -> bool:
         """Whether these probes show another descriptor than the one that this study tuned."""
         return any(probe.contradicts(own) for probe in probes for own in self.probes)
+
+    def plot(self, kind: str | None = None) -> "Figure":
+        """One of the report's plots, as a Matplotlib figure that a notebook shows.
+
+        Args:
+            kind: "fitness", the default, is the score by generation; "tasks" and "classes" are the
+                held-out accuracy by task or fold, and by class. A study from `analyze` has
+                "combinations" alone.
+
+        Raises:
+            TunerError: There is no such plot, or the study has nothing for it yet.
+        """
+        return notebook().plot(self, kind)
+
+    def link_trials(self, read: "Callable[[StudyRecord], list[Trial]]") -> None:
+        """For the store to call. The link is no field, so it is not stored, copied or compared."""
+        vars(self)["_read_trials"] = read
+
+    def stored_trials(self) -> list[Trial]:
+        """Its trials, from the store that it came from."""
+        if (read := vars(self).get("_read_trials")) is None:
+            raise StoreError(
+                f"This record of {self.study!r} is a copy without its trials; tuner.load_study "
+                "gives one that has them."
+            )
+        return read(self)
+
+    @cached_property
+    def _row(self) -> dict[str, Value]:
+        paired = self.comparison
+        difference, interval = (paired.difference, paired.interval) if paired else (None, None)
+        return {
+            "study": self.study,
+            "dataset": self.data.name,
+            "synthetic": self.data.synthetic,
+            "descriptor": self.settings.descriptor,
+            "search": self.settings.search,
+            **accuracy_columns(self.held_out),
+            "reference_accuracy": number(paired.reference.accuracy if paired else None),
+            **interval_columns("difference", difference, interval),
+            "objective": self.settings.objective,
+            "seed": self.settings.seed,
+            "finished": self.finished,
+            "distinct": self.distinct,
+            "tuning_score": number(self.tuning_score),
+            **parameter_columns(self.params),
+        }
+
+    def __getitem__(self, column: str) -> Value:
+        return self._row[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._row)
+
+    def __len__(self) -> int:
+        return len(self._row)

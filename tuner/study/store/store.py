@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -11,7 +12,7 @@ from tuner.errors import StoreError, unknown
 from tuner.passwords import HIDDEN, holds_password
 from tuner.records import PredictionTable, StudyRecord, Trial
 from tuner.study.store import schema
-from tuner.study.store.database import Database, StudyInUse
+from tuner.study.store.database import Database, MissingStore, StudyInUse
 from tuner.study.store.location import locate
 from tuner.study.store.results import Results, delete_results
 from tuner.study.store.study_rows import (
@@ -40,7 +41,7 @@ class Writer:
         self._winner: dict[int, Trial] = {}  # by its id; unknown until the first save
         with database.transaction(connection):
             entry = read_entries(connection).get(name)
-            self.record = read_record(connection, name, entry) if entry else None
+            self.record = _read_linked(database, connection, name, entry) if entry else None
 
     def save(
         self,
@@ -60,6 +61,7 @@ class Writer:
                 write_predictions(connection, study, predictions)
             added = append_trials(connection, study, record.space, trials)
             winner = mark_winner(connection, study, record, added, previous)
+        record.link_trials(partial(_trials_of, self._database))
         self.record, self._winner = record, winner
 
 
@@ -80,11 +82,17 @@ class Store:
         with self._reading() as connection:
             return [name for name, entry in read_entries(connection).items() if entry.format]
 
+    def names_by_id(self) -> dict[int, str]:
+        """Every study's name by its id in Optuna, other people's studies included."""
+        with self._reading() as connection:
+            return {entry.id: name for name, entry in read_entries(connection).items()}
+
     def records(self) -> list[StudyRecord]:
         """Our studies, oldest first, without those that are folds of another."""
         with self._reading() as connection:
             entries = read_entries(connection).items()
-            return [read_record(connection, n, e) for n, e in entries if e.format and not e.parent]
+            listed = [(name, e) for name, e in entries if e.format and not e.parent]
+            return [_read_linked(self._database, connection, *each) for each in listed]
 
     def record(self, name: str) -> StudyRecord:
         with self._reading() as connection:
@@ -102,8 +110,6 @@ class Store:
     def identities(self) -> set[tuple[Any, ...]]:
         """Changes when a study is added, deleted or replaced, but not as it gains more trials."""
         with self._reading() as connection:
-            if not _has_tables(self._database, connection):  # emptied since it was opened
-                raise self._database.missing()
             return read_identities(connection)
 
     def delete(self, names: Sequence[str]) -> None:
@@ -159,11 +165,13 @@ class Store:
     @contextmanager
     def _reading(self) -> Iterator[Connection]:
         with self._database.connect() as connection, self._database.transaction(connection):
+            if not _has_tables(self._database, connection):  # emptied since it was opened
+                raise self._database.missing()
             yield connection
 
     def _find(self, connection: Connection, name: str) -> tuple[int, StudyRecord]:
         entry = self._entry(read_entries(connection), name)
-        return entry.id, read_record(connection, name, entry)
+        return entry.id, _read_linked(self._database, connection, name, entry)
 
     def _with_folds(self, connection: Connection, names: Sequence[str]) -> dict[str, int]:
         """The ids of these studies and of their folds, by name."""
@@ -179,6 +187,28 @@ class Store:
             raise StoreError(f"{unknown('study', name, ours)} The store is {self.display}.")
         check_ours(name, entries[name])
         return entries[name]
+
+
+def _read_linked(
+    database: Database, connection: Connection, name: str, entry: Entry
+) -> StudyRecord:
+    record = read_record(connection, name, entry)
+    record.link_trials(partial(_trials_of, database))
+    return record
+
+
+def _trials_of(database: Database, record: StudyRecord) -> list[Trial]:
+    """The trials that the study had when `record` was made. Its name may have been reused since."""
+    store = Store(database, write=False)
+    try:
+        now = store.record(record.study)
+    except MissingStore:
+        raise StoreError(f"The store {store.display}, which had the trials, is gone.") from None
+    trials = store.trials(record.study)[: record.distinct]
+    same = (now.settings, now.space, now.history[: len(record.history)])
+    if same != (record.settings, record.space, record.history) or len(trials) < record.distinct:
+        raise StoreError(f"{record.study!r} is now another study, in {store.display}.")
+    return trials
 
 
 def _has_tables(database: Database, connection: Connection) -> bool:
