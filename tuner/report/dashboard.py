@@ -57,5 +57,5 @@ def result_panel(record: StudyRecord, pages: Mapping[str, str]) -> str:
         f'<div class="outcome">{_outcome(record, summary)}</div>'
         f'<div class="parameters">{_parameters(record)}</div>'
         f"{_relatives(record, pages)}"
-        f"<details><summary>The whole summary</summary>{html_tables(summary)}</details>"
+        f"<details><summary>More about this study</summary>{html_tables(summary)}</details>"
     )
