@@ -320,6 +320,7 @@ def test_many_parameters_are_whole_and_stay_text(page, tmp_path):
     params = {f"weight_of_the_family_{n}": n / 8 for n in range(50)} | {"kind": "=<b>lda</b>"}
     space = Space(tuple(Choice(parameter, (value,)) for parameter, value in params.items()))
     record = study(name, params=params, space=space, blocks=(), tuning_score=-1.5)
+    record = replace(record, settings=replace(record.settings, descriptor="wide"))
     with open_store(path, write=True) as store, store.writer(name) as writer:
         writer.save(record, [Trial(params, -1.5, 0)])
     with serving(path) as port:
