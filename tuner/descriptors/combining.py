@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tuner.descriptors.descriptor import Block, Descriptor
+from tuner.descriptors.monochrome import MonochromeBlock
 from tuner.errors import TunerError, some
 from tuner.space import Choice, Space
 
@@ -25,7 +26,9 @@ def part_names(name: str) -> list[str]:
     return re.split(r"\+(?!\d)", name)
 
 
-def _weighted(block: Any, weight: str) -> Block:
+def _weighted(block: Any, weight: str) -> Any:
+    if isinstance(block, MonochromeBlock):
+        return dataclasses.replace(block, inner=_weighted(block.inner, weight))
     return dataclasses.replace(block, record=replace(block.record, weight=weight))
 
 
