@@ -56,10 +56,14 @@ def show(
 ) -> None:
     """Show a study's parameters and held-out accuracy."""
     from tuner.api.studies import load_study
+    from tuner.api.summaries import load_trade_offs
     from tuner.report.summary import study_summary
+    from tuner.report.trade_offs import summary_data
 
     record = load_study(name, storage, predictions=predictions)
-    emit(study_summary(record), data=record, as_json=as_json, format=format, output=output)
+    trade_offs = load_trade_offs(record, storage)
+    tables, data = study_summary(record, trade_offs), summary_data(record, trade_offs)
+    emit(tables, data=data, as_json=as_json, format=format, output=output)
 
 
 @click.command()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 from tuner.cli import parsing
 from tuner.cli.options import (
@@ -79,13 +78,16 @@ def _trials_option(default: int) -> Any:
 def run_study(
     search: str, dataset: str, as_json: bool, no_evaluate: bool, repeats: int | None, **given: Any
 ) -> None:
+    from tuner.api.summaries import load_trade_offs
     from tuner.api.tuning import repeat, tune
     from tuner.report.repeats import repeats_statistics, repeats_summary
     from tuner.report.summary import held_out_summary, study_list, tuned_summary
+    from tuner.report.trade_offs import summary_data
 
     def show_tuned(record: StudyRecord) -> None:
         if not (as_json and no_evaluate):
-            print_tables(tuned_summary(record), stderr=as_json)
+            trade_offs = load_trade_offs(record, given["storage"])
+            print_tables(tuned_summary(record, trade_offs), stderr=as_json)
 
     options = {name: value for name, value in given.items() if value is not None}
     with progress_display() as progress:
@@ -95,10 +97,11 @@ def run_study(
         else:
             records = repeat(repeats, dataset, **options)
     first = records[0]
+    data = summary_data(first, load_trade_offs(first, given["storage"])) if as_json else {}
     if len(records) == 1:
-        emit(held_out_summary(first), data=first, as_json=as_json)
+        emit(held_out_summary(first), data=data, as_json=as_json)
     else:
-        data = asdict(first) | {"studies": records, "repeats": repeats_statistics(records)}
+        data |= {"studies": records, "repeats": repeats_statistics(records)}
         emit(study_list(records) + repeats_summary(records), data=data, as_json=as_json)
 
 

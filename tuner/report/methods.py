@@ -12,6 +12,7 @@ from tuner.report.spread import parameter_spreads
 from tuner.report.table import Rounded, shown
 from tuner.report.wording import (
     balance_notes,
+    counted,
     interval_notes,
     references,
     resampling_text,
@@ -54,10 +55,6 @@ def _listed(parts: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def _descriptor(record: StudyRecord) -> str:
     name = record.settings.descriptor
     kinds = defaultdict(list)
@@ -71,7 +68,7 @@ def _descriptor(record: StudyRecord) -> str:
         for kind, members in kinds.items()
     )
     noun = "weighted block" if any(block.weight for block in record.blocks) else "block"
-    made = f", in {_counted(len(record.blocks), noun)}: {blocks}" if blocks else ""
+    made = f", in {counted(len(record.blocks), noun)}: {blocks}" if blocks else ""
     if name == "eclmp":
         made = made.replace(":", " of P samples on two circles, written (P, r_out, r_in):", 1)
     return (
@@ -169,7 +166,7 @@ def _algorithm(record: StudyRecord) -> str:
     return (
         f"a reimplementation of MATLAB's genetic algorithm (population {run.size}, elite count "
         f"{run.elites}, crossover fraction {options.crossover_fraction:g}, at most "
-        f"{_counted(run.max_generations, 'generation')}, stall limit {run.max_stall}, function "
+        f"{counted(run.max_generations, 'generation')}, stall limit {run.max_stall}, function "
         f"tolerance {options.function_tolerance:g}, {limit}{seed})"
     )
 
@@ -188,14 +185,14 @@ def _search(record: StudyRecord) -> Iterator[str]:
         fitness += "; an image could match only those from another group, where its class had one"
     yield f"{fitness}."
     if record.unmatched:
-        yield f"It left out {_counted(record.unmatched, 'image')} with no such match."
+        yield f"It left out {counted(record.unmatched, 'image')} with no such match."
     if not record.space.free:
         yield "With no free parameter, there was no search."
         return
-    points = _counted(record.distinct, "distinct point")
-    done = f"{_counted(record.evaluations, 'evaluation')} of {points}"
+    points = counted(record.distinct, "distinct point")
+    done = f"{counted(record.evaluations, 'evaluation')} of {points}"
     if settings.search == "ga" and record.history:
-        done = f"{_counted(len(record.history) - 1, 'generation')} and {done}"
+        done = f"{counted(len(record.history) - 1, 'generation')} and {done}"
     ending = f"stopped after {done} ({record.stop_reason})"
     if not record.finished:
         ending = f"is unfinished after {done}, so these results are provisional"
@@ -229,7 +226,7 @@ def _between(interval: tuple[float, float] | None) -> str:
 
 def _protocol(evaluation: Evaluation) -> str:
     splits = sum(len(task.splits) for task in evaluation.tasks)
-    text = _counted(evaluation.test_images, "held-out image")
+    text = counted(evaluation.test_images, "held-out image")
     if evaluation.folds:
         return text
     if len(evaluation.tasks) > 1:
@@ -270,7 +267,7 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
     if evaluation.accuracy is None:
         yield (
             "Nearest-neighbour accuracy with the L1 distance was measured on held-out images for "
-            f"{_counted(len(evaluation.tasks), 'task')}. There is no overall mean, because "
+            f"{counted(len(evaluation.tasks), 'task')}. There is no overall mean, because "
             f"{len(evaluation.missing_tasks)} more could not be run on this copy of the data."
         )
         return
@@ -326,7 +323,7 @@ def _analysis(record: StudyRecord) -> Iterator[str]:
     yield f"{patches}."
     yield from _space(record)
     if analysis is None:
-        yield f"The study is unfinished after {_counted(record.distinct, 'combination')}."
+        yield f"The study is unfinished after {counted(record.distinct, 'combination')}."
         return
     first = analysis.combinations[0]
     yield (
@@ -337,7 +334,7 @@ def _analysis(record: StudyRecord) -> Iterator[str]:
     if rounds := analysis.rounds:
         yield (
             "Each was also checked with a one-against-the-rest linear SVM on standardised "
-            f"features, in {_counted(len(rounds), 'round')} ({'; '.join(rounds)}); "
+            f"features, in {counted(len(rounds), 'round')} ({'; '.join(rounds)}); "
             f"that combination's mean F1 was {first.svm['f1'].mean:.2f} %."
         )
     yield "Every patch took part in the ranking, so no figure is held out from the choice."

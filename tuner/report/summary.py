@@ -1,16 +1,19 @@
 """What a study or an evaluation found, as short tables for people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tuner.datasets.notes import class_notes
+from tuner.errors import some
 from tuner.records import Comparison, DataRecord, Evaluation, StudyRecord
 from tuner.report.analysis import analysis_tables
 from tuner.report.folds import fold_table, variation_table
 from tuner.report.table import Cell, Rounded, Table, shown
+from tuner.report.trade_offs import TradeOffs, length_table, range_texts
 from tuner.report.wording import (
     balance_notes,
     block_columns,
     column_headings,
+    counted,
     dataset_label,
     evaluation_label,
     interval_notes,
@@ -28,13 +31,9 @@ from tuner.space import is_fixed
 ACCURACY_COLUMNS = ("Parameters", "Accuracy (%)", "95 % interval", "Balanced (%)")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _data_line(data: DataRecord) -> str:
     label = dataset_label(data.name, data.synthetic)
-    return f"{label}, {data.classes:,} classes, {_counted(len(data.tuning_set), 'tuning image')}"
+    return f"{label}, {data.classes:,} classes, {counted(len(data.tuning_set), 'tuning image')}"
 
 
 def _overview(record: StudyRecord) -> Table:
@@ -55,7 +54,7 @@ def _overview(record: StudyRecord) -> Table:
     if record.tied > 1:
         rows.append(("Ties", f"{record.tied:,} trials have that score; the best margin wins"))
     if record.unmatched:
-        images = _counted(record.unmatched, "tuning image")
+        images = counted(record.unmatched, "tuning image")
         rows.append(("Unmatched", f"{images} with no legal match, left out of the score"))
     if record.finished:
         rows.append(("Stopped", record.stop_reason or "finished"))
@@ -66,7 +65,7 @@ def _overview(record: StudyRecord) -> Table:
     return Table(f"Study {record.study}", (), rows, notes=notes)
 
 
-def _parameters(record: StudyRecord) -> list[Table]:
+def _parameters(record: StudyRecord, ranges: Mapping[str, str]) -> list[Table]:
     if record.params is None:
         return []
     params = record.params
@@ -81,10 +80,17 @@ def _parameters(record: StudyRecord) -> list[Table]:
         if name not in own
     ]
     tables = [Table(title, (), rows)] if rows else []
-    return [*tables, _blocks(record)] if weighted else tables
+    if ranges.keys() - own:
+        columns = ("Parameter", "Value", f"In the {record.tied:,} tied trials")
+        with_ranges = [(name, value, ranges.get(name, "the same")) for name, value in rows]
+        note = "Not every combination of values in these ranges ties."
+        tables = [Table(title, columns, with_ranges, notes=[note])]
+    if weighted:
+        tables.append(_blocks(record, [f"{name} {ranges[name]}" for name in ranges if name in own]))
+    return tables
 
 
-def _blocks(record: StudyRecord) -> Table:
+def _blocks(record: StudyRecord, ranges: Sequence[str]) -> Table:
     params = record.params or {}
     kinds = block_columns(record)
     dropped = [b.name for b in record.blocks if b.weight and params[b.weight] == 0]
@@ -101,6 +107,8 @@ def _blocks(record: StudyRecord) -> Table:
         for block, row in zip(kept, rows, strict=True):
             row.append(Rounded(record.contributions.get(block.name), tuning_score(record).decimals))
         notes.append("Contribution: the tuning score lost when that block alone is dropped.")
+    if ranges:
+        notes.append(f"In the {record.tied:,} tied trials: {some(ranges)}.")
     if dropped:
         notes.append(f"Dropped (weight 0): {', '.join(dropped)}.")
     title = f"Blocks kept: {len(kept)} of {len(record.blocks)}"
@@ -137,7 +145,7 @@ def _accuracy_tables(evaluation: Evaluation, study: StudyRecord | None = None) -
     """The overall accuracy, after the tasks' or the folds' own."""
     comparisons, said = (references(study), study.data.notes) if study else ([], ())
     dataset = dataset_label(evaluation.dataset, evaluation.synthetic)
-    title = f"Held-out accuracy on {dataset}, {_counted(evaluation.test_images, 'test image')}"
+    title = f"Held-out accuracy on {dataset}, {counted(evaluation.test_images, 'test image')}"
     notes = [note for note in evaluation.notes if note not in said]
     tasks = []
     if evaluation.resampling:
@@ -194,9 +202,14 @@ def _tasks(evaluation: Evaluation, comparisons: Sequence[Comparison]) -> Table:
     return Table(f"Held-out accuracy (%) by task on {dataset}", columns, rows, notes=notes)
 
 
-def tuned_summary(record: StudyRecord) -> list[Table]:
+def tuned_summary(record: StudyRecord, trade_offs: TradeOffs | None = None) -> list[Table]:
     """What is known before the held-out evaluation."""
-    return [_overview(record), *_parameters(record)]
+    trade_offs = trade_offs or TradeOffs()
+    return [
+        _overview(record),
+        *_parameters(record, range_texts(trade_offs)),
+        *length_table(record, trade_offs.lengths),
+    ]
 
 
 def held_out_summary(record: StudyRecord) -> list[Table]:
@@ -206,13 +219,13 @@ def held_out_summary(record: StudyRecord) -> list[Table]:
         return []
     note = "Not measured. The tuning score is no estimate of it: the search chose its maximum."
     if record.is_nested:
-        done = _counted(len(record.folds), "fold")
+        done = counted(len(record.folds), "fold")
         note += f" With {done} done, the same command without --no-evaluate goes on from here."
     return [Table("Held-out accuracy", (), (), notes=[note])]
 
 
-def study_summary(record: StudyRecord) -> list[Table]:
-    return analysis_tables(record) or [*tuned_summary(record), *held_out_summary(record)]
+def study_summary(record: StudyRecord, trade_offs: TradeOffs | None = None) -> list[Table]:
+    return analysis_tables(record) or tuned_summary(record, trade_offs) + held_out_summary(record)
 
 
 def evaluation_summary(evaluation: Evaluation) -> list[Table]:

@@ -10,6 +10,11 @@ from tuner.space import Beta, Levels
 _FEW_GROUPS = 10
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """Such as "1,200 images". `many` is the plural, where adding an s does not make it."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def dataset_label(name: str, synthetic: bool) -> str:
     return f"{name} (synthetic)" if synthetic and "synthetic" not in name else name
 
