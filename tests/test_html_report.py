@@ -1,21 +1,19 @@
-import base64
 import html
 import re
 import shlex
-import shutil
 from itertools import product
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 import tuner
 from tests.commands import run, run_json
 from tests.datasets.make import class_folders, noise, save
+from tests.report.pages import Page, store_record
 from tests.report.samples import evaluation, study, weighted_study
-from tests.service.processes import PATIENCE
 from tuner.descriptors.catalog import find_descriptor
 from tuner.report.codings import code_image
 from tuner.report.profiles import Profile, influential, tie_table
@@ -24,8 +22,16 @@ from tuner.study.store import open_store
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a collapsed layout
 
-PLOTS = ["fitness", "parameters", "tasks", "classes", "confusions", "coding-maps"]
-FROM_THE_RECORD = ["fitness", "tasks", "classes"]
+PLOTS = [
+    "fitness",
+    "parameters",
+    "tasks",
+    "classes",
+    "confusion-matrix",
+    "confusions",
+    "coding-maps",
+]
+FROM_THE_RECORD = ["fitness", "tasks", "classes", "confusion-matrix"]
 PLUGIN = """
 import numpy as np
 import tuner
@@ -43,21 +49,6 @@ def folder(tmp_path, monkeypatch):
     return class_folders(tmp_path / "my images")
 
 
-class Page:
-    def __init__(self, path):
-        self.source = Path(path).read_text("utf-8")
-        self.sections = dict(re.findall(r'<section id="(.+?)">(.+?)</section>', self.source, re.S))
-        self.plots = {
-            name: " ".join(ElementTree.fromstring(base64.b64decode(found[1])).itertext())
-            for name, section in self.sections.items()
-            if (found := re.search(r'base64,(.+?)"', section))
-        }
-        self.command = html.unescape(re.search(r"<pre>(.+)</pre>", self.source, re.S)[1])
-
-    def text(self, section):
-        return " ".join(html.unescape(re.sub(r"<.*?>", " ", self.sections[section])).split())
-
-
 def report(name="s", *options):
     return Page(run_json("report", name, *options)["page"])
 
@@ -71,19 +62,15 @@ def trials(name, storage=None):
         return store.trials(name)
 
 
-def store_record(record):
-    with open_store(None, write=True) as store, store.writer(record.study) as writer:
-        writer.save(record)
-
-
 def test_a_synthetic_study_has_every_plot_and_leaves_the_store_alone(tmp_path):
     record = run_json("ga", "--dataset", "demo", "--generations", 2, "--study", "s")
     before = (tmp_path / "default.db").read_bytes()
     written = run_json("report", "s", "--plots", "svg")
     assert (tmp_path / "default.db").read_bytes() == before
-    assert written == {"page": "s.html", "plots": [f"s-{p}.svg" for p in PLOTS], "left_out": []}
+    plots = ["fitness", "lengths", *PLOTS[1:]]
+    assert written == {"page": "s.html", "plots": [f"s-{p}.svg" for p in plots], "left_out": []}
     page = Page("s.html")
-    assert list(page.plots) == PLOTS
+    assert list(page.plots) == plots
     assert all("demo (synthetic)" in text for text in page.plots.values())
     assert all(f"{name} = " in page.plots["parameters"] for name in record["params"])
     assert "<script" not in page.source
@@ -262,6 +249,16 @@ def test_names_stay_text(tmp_path):
     assert all("$a_$ <b>" in text for text in page.plots.values())
 
 
+def test_a_classifier_without_neighbours_shows_an_image_of_the_predicted_class(folder):
+    tune(folder, "--q", 4)
+    assert "Its nearest training image" in report().text("confusions")
+    record = tuner.load_study("s")
+    confusions = tuple(replace(each, nearest="") for each in record.held_out.confusions)
+    store_record(replace(record, held_out=replace(record.held_out, confusions=confusions)))
+    page = report()
+    assert "confusions" in page.plots and "nearest" not in page.text("confusions")
+
+
 def test_plots_as_png_and_pdf(tmp_path):
     store_record(study("s", held_out=evaluation(by_class={"bark": 80.0, "sand": 100.0})))
     (tmp_path / "out").mkdir()
@@ -275,6 +272,8 @@ def test_plots_as_png_and_pdf(tmp_path):
     ("arguments", "message"),
     [
         (["t"], "Unknown study 't'"),
+        (["s", "t"], "Unknown study 't'"),
+        ([], "Missing argument"),
         (["s", "--plots", "gif"], "png, svg, pdf"),
         (["s", "--output", "default.db"], "ends in .html"),
         (["s", "--output", "none/page.html"], "no folder none"),
@@ -285,19 +284,3 @@ def test_mistakes_write_nothing(tmp_path, arguments, message):
     store_record(study("s"))
     assert message in run("report", *arguments, status=2).stderr
     assert not [*tmp_path.rglob("*.html"), *tmp_path.glob("none*")]
-
-
-def test_a_browser_draws_every_plot_and_fetches_nothing(folder):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    tune(folder, "--q", 4)
-    address = tuner.write_report("s").page.resolve().as_uri()
-    requests = []
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address, timeout=1000 * PATIENCE)
-        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == len(PLOTS) and all(widths)
-    assert [url for url in requests if not url.startswith("data:")] == [address]

@@ -1,28 +1,34 @@
-"""Writes a study's HTML report and its plots. Nothing here creates or changes a store."""
+"""Writes studies' HTML report and its plots. Nothing here creates or changes a store."""
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from tuner.api.sources import DatasetLike, DataSource
 from tuner.api.studies import load_study, study_name
+from tuner.api.summaries import load_trials
 from tuner.arguments import type_checked
 from tuner.datasets.dataset import Dataset
 from tuner.descriptors.catalog import study_descriptor
 from tuner.descriptors.descriptor import Descriptor
-from tuner.errors import DataError, TunerError
+from tuner.errors import DataError, StoreError, TunerError
 from tuner.files import FilePath, guarding_inputs, replacing
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
-from tuner.records import StudyRecord
+from tuner.records import DataRecord, StudyRecord
 from tuner.report.figures import check_plot_format, save_figure
-from tuner.report.page import make_sections, render_page
+from tuner.report.page import Chapter, render_page, shared_sections
 from tuner.report.recompute import check_layout, recompute
 from tuner.report.rerun import rerun
+from tuner.study.store import open_store
+
+T = TypeVar("T")
 
 
 class Report(NamedTuple):
@@ -46,7 +52,7 @@ def _page_path(name: str, output: FilePath | None) -> Path:
 
 
 def _find_descriptor(
-    record: StudyRecord, given: Descriptor | None, plugin: FilePath | None
+    record: StudyRecord, given: Descriptor | None = None, plugin: FilePath | None = None
 ) -> Descriptor | TunerError:
     try:
         descriptor = study_descriptor(record, given, plugin)
@@ -62,39 +68,92 @@ def _find_descriptor(
 
 
 def _find_data(
-    record: StudyRecord,
-    dataset: DatasetLike | None,
-    labels: Iterable[object] | None,
-    data: FilePath | None,
-    workers: Workers,
-) -> tuple[StudyRecord, Dataset | TunerError]:
-    """The record with the data's present place. A place that the user gives has to open."""
-    told = not (dataset is labels is data is None)
-    if not told and record.data.dataset is None:
-        return record, DataError(
-            "The study's images were in memory; give them to tuner.write_report."
-        )
+    record: StudyRecord, workers: Workers, given: DataSource | None = None
+) -> tuple[Dataset, DataRecord] | TunerError:
+    """The study's dataset and its present place. A place that the user gives has to open."""
+    if given is None and record.data.dataset is None:
+        return DataError("The study's images were in memory; give them to tuner.write_report.")
     try:
-        source = DataSource(dataset, labels, data).or_own(record, moved=True)
-        loaded, found = source.open(workers)
+        loaded, found = (given or DataSource(None)).or_own(record, moved=True).open(workers)
     except TunerError as error:
-        if told:
+        if given:
             raise
         option = "--data" if record.data.data else "--dataset"
-        return record, DataError(f"{error} If the data has moved, say where with {option}.")
+        return DataError(f"{error} If the data has moved, say where with {option}.")
     try:
         check_layout(record, loaded)
     except DataError as error:
-        return record, error
-    if found.dataset:
-        record = replace(record, data=replace(record.data, dataset=found.dataset, data=found.data))
-    return record, loaded
+        return error
+    return loaded, found
+
+
+def _where_it_fits(
+    records: Sequence[StudyRecord],
+    given: Callable[[StudyRecord], T | TunerError],
+    own: Callable[[StudyRecord], T | TunerError],
+) -> list[T | TunerError]:
+    """What the user gave, for each study. If that fits some studies, the others use their own."""
+    found: list[T | TunerError] = []
+    refusals = []
+    for record in records:
+        try:
+            found.append(given(record))
+        except TunerError as error:
+            found.append(error)
+            refusals.append(error)
+    if all(isinstance(each, TunerError) for each in found):
+        if refusals:
+            raise refusals[0]
+        return found
+    for place, record in enumerate(records):
+        if isinstance(found[place], TunerError) and not isinstance(kept := own(record), TunerError):
+            found[place] = kept
+    return found
+
+
+def _chapter(
+    record: StudyRecord,
+    storage: FilePath | None,
+    data: tuple[Dataset, DataRecord] | TunerError,
+    descriptor: Descriptor | TunerError,
+    given: Descriptor | None,
+    workers: Workers,
+) -> Chapter:
+    if not isinstance(data, TunerError) and (place := data[1]).dataset:
+        record = replace(record, data=replace(record.data, dataset=place.dataset, data=place.data))
+    loaded = data if isinstance(data, TunerError) else data[0]
+    findings = recompute(record, loaded, descriptor, workers)
+    findings.trials = load_trials(record, storage)
+    if record.held_out:
+        with open_store(storage) as store:
+            try:
+                findings.predictions = store.predictions(record.study)
+            except StoreError as error:  # as for a study from version 0.1.0
+                findings.left_out["confusion-matrix"] = f"The matrix is left out. {error}"
+
+    default = None
+    if isinstance(descriptor, Descriptor):
+        record, default = replace(record, plugin=descriptor.plugin), descriptor.space
+    from_python = given is not None and given.name == record.settings.descriptor
+    named = bool(record.plugin) or (not from_python and default is not None)
+    return Chapter(record, findings, rerun(record, default, named))
+
+
+def _write_plots(page: Path, chapters: Sequence[Chapter], formats: Iterable[str]) -> list[Path]:
+    sections = {section.name: section for section in shared_sections(chapters)}
+    sections |= {c.prefix + section.name: section for c in chapters for section in c.sections}
+    paths = []
+    for (name, section), format in product(sections.items(), formats):
+        if section.draw:
+            paths.append(page.with_name(f"{page.stem}-{name}.{format}"))
+            save_figure(section.figure(), paths[-1])
+    return paths
 
 
 @type_checked
 @guarding_inputs()
 def write_report(
-    name: str | StudyRecord,
+    name: str | StudyRecord | Iterable[str | StudyRecord],
     *,
     storage: FilePath | None = None,
     output: FilePath | None = None,
@@ -107,18 +166,20 @@ def write_report(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Writes a stored study as one HTML page that needs no other file.
+    """Writes one or several stored studies as one HTML page that needs no other file.
 
     Args:
-        name: The study's name or record.
+        name: A study's name or record. A list of them gives a page that overlays their convergence
+            and sets their results side by side, before it shows each in full.
         output: The page's path. The default is NAME.html, in the working folder.
         plots: Also writes the page's plots beside it, in each of these: "png", "svg", "pdf".
-        dataset, labels, data: The study's images, if they have moved or are arrays.
+        dataset, labels, data: The study's images, if they have moved or are arrays. Among several
+            studies, they serve those that they fit, and so does a descriptor.
         descriptor, plugin: Your own descriptor, if that is what was tuned.
         storage, jobs, progress: As for `tune`.
 
     Returns:
-        The page's path, the plots' paths, and what was left out for want of the images.
+        The page's path, the plots' paths, and what was left out and why.
 
     Raises:
         TunerError: There is no such study, a place that was given cannot be opened, or the page
@@ -127,29 +188,34 @@ def write_report(
     Example:
         >>> tuner.write_report("bark", plots="pdf").page.name
         'bark.html'
+        >>> tuner.write_report(["bark", "bark-tpe"], output="both.html").page.name
+        'both.html'
     """
     formats = dict.fromkeys(map(check_plot_format, [plots] if isinstance(plots, str) else plots))
-    record = load_study(study_name(name), storage)
-    page = _page_path(record.study, output)
-    chosen = _find_descriptor(record, descriptor, plugin)
+    listed = [name] if isinstance(name, str | StudyRecord) else name
+    records = [load_study(each, storage) for each in dict.fromkeys(map(study_name, listed))]
+    if not records:
+        raise TunerError("A report needs at least one study.")
+    page = _page_path(" vs ".join(record.study for record in records), output)
+    with_given = partial(_find_descriptor, given=descriptor, plugin=plugin)
+    descriptors = _where_it_fits(records, with_given, _find_descriptor)
+    source = None if dataset is labels is data is None else DataSource(dataset, labels, data)
     with Workers(jobs, progress=progress) as workers:
-        record, loaded = _find_data(record, dataset, labels, data, workers)
-        findings = recompute(record, loaded, chosen, workers)
+        find_data = partial(_find_data, workers=workers)
+        datasets = _where_it_fits(records, partial(find_data, given=source), find_data)
+        chapters = [
+            _chapter(record, storage, own_data, own_descriptor, descriptor, workers)
+            for record, own_data, own_descriptor in zip(records, datasets, descriptors, strict=True)
+        ]
+    if several := len(chapters) > 1:
+        chapters = [each._replace(prefix=f"{n}-") for n, each in enumerate(chapters, 1)]
 
-    default = None
-    if isinstance(chosen, Descriptor):
-        record, default = replace(record, plugin=chosen.plugin), chosen.space
-    named = bool(record.plugin) or (descriptor is None and default is not None)
-    sections = make_sections(record, findings)
-    html = render_page(record, sections, findings.left_out, rerun(record, default, named))
+    html = render_page(chapters)
     with replacing(page) as file:
         file.write(html.encode(errors="backslashreplace"))
-    figures = {
-        page.with_name(f"{page.stem}-{section.name}.{format}"): section.figure
-        for section in sections
-        for format in formats
-        if section.figure
-    }
-    for path, figure in figures.items():
-        save_figure(figure, path)
-    return Report(page, list(figures), list(findings.left_out.values()))
+    left_out = [
+        f"{chapter.record.study}: {note}" if several else note
+        for chapter in chapters
+        for note in chapter.findings.left_out.values()
+    ]
+    return Report(page, _write_plots(page, chapters, formats), left_out)

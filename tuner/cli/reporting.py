@@ -1,4 +1,4 @@
-"""The command that writes a study's HTML report."""
+"""The command that writes studies' HTML report."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from tuner.report.table import printable
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", nargs=-1, required=True, metavar="NAME...")
 @click.option("--output", metavar="FILE.html", help="Default: NAME.html, in this folder.")
 @click.option(
     "--plots", multiple=True, metavar="png|svg|pdf",
@@ -28,7 +28,9 @@ from tuner.report.table import printable
 @jobs_option
 @json_option
 def report(as_json: bool, **options: Any) -> None:
-    """Write a study as one HTML page, with plots and methods.
+    """Write studies as one HTML page, with plots and methods.
+
+    Several studies are set side by side, with their convergence in one plot.
 
     Example: tuner report NAME --plots pdf
     """

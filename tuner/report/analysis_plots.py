@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 
 from tuner.descriptors.conversions import CONVERSIONS, NORMALIZATIONS
 from tuner.records import Analysis, Combination, StudyRecord
-from tuner.report.figures import COLOURS, GREY, WIDTH, plot_style, plot_text
+from tuner.report.figures import COLOURS, GREY, WIDTH, plot_style
+from tuner.report.labels import plot_text
 from tuner.report.wording import dataset_label
 
 _COLOURS = dict(zip(CONVERSIONS, COLOURS, strict=False))
@@ -73,16 +74,21 @@ def _claim(axes: Axes, analysis: Analysis) -> None:
     )
 
 
-def _panels(title: str, analysis: Analysis, *draws: Callable[[Axes, Analysis], None]) -> Figure:
-    columns = min(2, len(draws))
-    figure = Figure((WIDTH, 5 if columns == 1 else 7))
-    for axes, draw in zip(
-        figure.subplots(columns, columns, squeeze=False).flat, draws, strict=True
-    ):
+def _panels(
+    title: str, analysis: Analysis, width: float, *draws: Callable[[Axes, Analysis], None]
+) -> Figure:
+    narrow = width < WIDTH
+    columns = 1 if narrow else min(2, len(draws))
+    rows = len(draws) // columns
+    figure = Figure((width, 1.6 + 2.8 * rows if narrow else 3 + 2 * rows))
+    for axes, draw in zip(figure.subplots(rows, columns, squeeze=False).flat, draws, strict=True):
         draw(axes, analysis)
     keys = [Line2D([], [], color=colour, lw=6, label=name) for name, colour in _COLOURS.items()]
     keys += [Line2D([], [], color=GREY, ls="", marker=m, label=n) for n, m in _MARKERS.items()]
-    figure.legend(handles=keys, loc="outside right center")
+    if narrow:
+        figure.legend(handles=keys, loc="outside lower center", ncols=2)
+    else:
+        figure.legend(handles=keys, loc="outside right center")
     figure.suptitle(title)
     return figure
 
@@ -115,17 +121,18 @@ def _where(record: StudyRecord) -> str:
     return dataset_label(plot_text(record.data.name, 30), record.data.synthetic)
 
 
-def score_figures(record: StudyRecord) -> dict[str, Figure]:
+def score_figures(record: StudyRecord, width: float = WIDTH) -> dict[str, Figure]:
     """By file name, the figures that need no image. The last is the fullest."""
     analysis = record.analysis
     assert analysis is not None
-    title = f"{plot_text(record.settings.descriptor, 40)} on {_where(record)}"
+    space = "\n" if width < WIDTH else " "
+    title = f"{plot_text(record.settings.descriptor, 40)}{space}on {_where(record)}"
     with plot_style():
-        figures = {"figure-3-laplacian": _panels(title, analysis, _scores)}
+        figures = {"figure-3-laplacian": _panels(title, analysis, width, _scores)}
         if analysis.rounds:
             panels = _scores, _precision_recall, _f1, _claim
-            figures["figure-4-f1"] = _panels(title, analysis, _f1)
-            figures["figure-6-summary"] = _panels(title, analysis, *panels)
+            figures["figure-4-f1"] = _panels(title, analysis, width, _f1)
+            figures["figure-6-summary"] = _panels(title, analysis, width, *panels)
     return figures
 
 

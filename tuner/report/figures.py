@@ -1,6 +1,7 @@
 """The look that every plot shares, and plots as PNG, SVG and PDF files."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,17 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.ticker import NullLocator
 
 from tuner.errors import TunerError
 from tuner.files import replacing
-from tuner.report.table import printable
+from tuner.report.table import text_width
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 BLUE, RED, GREEN, GREY = *COLOURS[:3], "#8a8f98"
 WIDTH = 9.0  # inches
+NARROW = 4.0  # of the drawing that a page shows on a phone
+SMALL = 8  # points; the least size of any text, which is 10 pixels on a phone
 
 # Each format, with what would make two files of the same plot differ.
 _UNDATED: dict[str, dict[str, None]] = {
@@ -66,12 +71,36 @@ def plot_style() -> Iterator[None]:
         yield
 
 
-def plot_text(name: str, most: int = 60) -> str:
-    """A user's text as Matplotlib must be given it: short, on one line and never a formula."""
-    text = printable(name)
-    if len(text) > most:
-        text = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
-    return text.replace("$", r"\$")
+def add_legend(figure: Figure) -> None:
+    """Below the axes, in as many rows as the labels need. The figure grows to hold them."""
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    inches = 0.6 + 0.075 * max(map(text_width, entries))
+    columns = max(1, min(len(entries), int(figure.get_figwidth() / inches)))
+    figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(entries) / columns) - 1))
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+def log_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
+    """Round values and their labels. Matplotlib's own have exponents that are too small to read."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1,), (1, 2, 5)):
+        values = (float(f"{step}e{power}") for power in powers for step in steps)
+        if len(ticks := [value for value in values if low <= value <= high]) > 2:
+            break
+    if len(ticks) < 2:
+        ticks = sorted({float(f"{end:.3g}") for end in (low, high)})
+    ticks = ticks[:: math.ceil(len(ticks) / most)]
+    return ticks, [f"{tick:g}" for tick in ticks]
+
+
+def plain_log_axis(axes: Axes, low: float, high: float, most_ticks: int) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xticks(*log_ticks(low, high, most_ticks))
 
 
 def check_plot_format(format: str) -> str:

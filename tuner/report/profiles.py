@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tuner.errors import some
 from tuner.records import StudyRecord
 from tuner.report.table import Cell, Rounded, Table, shown
-from tuner.report.wording import tuning_score
+from tuner.report.wording import tuning_score, tuning_score_text
 from tuner.space import Beta, Choice, Dimension, Params, Value
 
 _STEPS = 40  # across a range that has no grid
@@ -30,6 +30,11 @@ class Profile(NamedTuple):
     @property
     def best(self) -> float:
         return self.scores[self.chosen]
+
+    @property
+    def beats_chosen(self) -> bool:
+        """Whether another value scores higher, which the search then missed."""
+        return not math.isclose(max(self.scores), self.best)
 
     def ties(self) -> list[list[int]]:
         """The runs of neighbouring positions that score the same as the chosen value."""
@@ -83,6 +88,20 @@ def _tied_text(profile: Profile) -> str:
     return some(spans, 5)
 
 
+def missed_optimum(record: StudyRecord, profiles: Sequence[Profile]) -> list[str]:
+    """A warning that names the best point on the profiles, if that is not the study's."""
+    higher = [profile for profile in profiles if profile.beats_chosen]
+    if not higher:
+        return []
+    top = max(higher, key=lambda profile: max(profile.scores))
+    score, value = max(zip(top.scores, top.values, strict=True), key=lambda pair: pair[0])
+    theirs, ours = (tuning_score_text(replace(record, tuning_score=s)) for s in (score, top.best))
+    return [
+        f"The search missed a higher tuning score: {top.dimension.name} = {brief(value)} gives "
+        f"{theirs}, against {ours}. That need not raise the held-out accuracy."
+    ]
+
+
 def tie_table(record: StudyRecord, profiles: Sequence[Profile]) -> Table:
     decimals = tuning_score(record).decimals
     rows: list[list[Cell]] = [
@@ -97,7 +116,7 @@ def tie_table(record: StudyRecord, profiles: Sequence[Profile]) -> Table:
         for profile in profiles
     ]
     notes = []
-    if higher := [p.dimension.name for p in profiles if not math.isclose(max(p.scores), p.best)]:
+    if higher := [p.dimension.name for p in profiles if p.beats_chosen]:
         notes.append(f"The search missed a higher tuning score along {', '.join(higher)}.")
     if hidden := len(record.space.free) - len(profiles):
         notes.append(f"Not shown: the parameters of dropped blocks ({hidden}).")

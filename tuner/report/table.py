@@ -123,9 +123,12 @@ class Table(Struct, frozen=True):
             widths[span[0]] += max(0, text_width(printable(name)) - room)
         return widths
 
-    def panels(self, limit: float) -> list[list[int]]:
-        """The columns, in runs of about `limit` characters that each repeat the first column."""
-        widths = self.widths()
+    def panels(self, limit: float, widths: Sequence[int] = ()) -> list[list[int]]:
+        """The columns, in runs of about `limit` characters that each repeat the first column.
+
+        Give `widths` where text can wrap, and so needs less than its whole length.
+        """
+        widths = widths or self.widths()
         panels: list[list[int]] = [[]]
         for _, span in self.spans():
             needed = sum(widths[i] + GAP for i in (*panels[-1], *span)) - GAP

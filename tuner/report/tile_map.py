@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from tuner.records import Prediction, Predictions
-from tuner.report.figures import COLOURS, WIDTH, plot_style, plot_text
+from tuner.report.figures import COLOURS, WIDTH, plot_style
+from tuner.report.labels import plot_text
 from tuner.report.wording import dataset_label
 
 _SHOWN_SIDE = 1200  # the most pixels of a photograph that are drawn along a side
