@@ -150,6 +150,11 @@ def test_ties_are_listed_as_runs_and_a_missed_maximum_is_admitted():
     assert table.notes[0] == "The search missed a higher tuning score along q."
 
 
+def test_a_value_without_a_score_is_not_the_lowest():
+    profile = Profile(Choice("q", (1, 2, 3)), [1, 2, 3], [-np.inf, 40, 50], 2)
+    assert tie_table(study(), [profile]).texts()[0][-2:] == ["40.00", "50.00"]
+
+
 def test_a_dropped_block_keeps_only_its_weight_among_the_profiles():
     names = {dimension.name for dimension in influential(weighted_study())}
     assert {"beta_a", "weight_b"} <= names and "beta_b" not in names

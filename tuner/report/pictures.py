@@ -92,7 +92,7 @@ def _draw_joint(figure: Figure, row: Sequence[Axes], coding: Coding) -> None:
     axes.set_xlabel("ECLMPr code", size=SMALL)
     axes.set_ylabel("ECLMPc code", size=SMALL)
     summed = f",\nin cells of {step} x {step} bins" if step > 1 else ""
-    axes.set_title(f"Joint histogram{summed}", size=SMALL, pad=4)
+    axes.set_title(f"Joint histogram, Q = {q}{summed}", size=SMALL, pad=4)
     axes.tick_params(labelsize=SMALL)
     axes.grid(False)
     for axis in (axes.xaxis, axes.yaxis):
@@ -128,10 +128,7 @@ def coding_figure(
             cells = rows[number].subgridspec(1, 4)
             places = [*(cells[place] for place in range(pictures)), cells[pictures:]]
         first, *row = map(figure.add_subplot, places)
-        title = f"{coding.name}\n{coding.ring}\nβ = {coding.beta:.6g}"
-        if joint:
-            title += f", Q = {len(coding.histogram)}"
-        _show(first, image, title)
+        _show(first, image, f"{coding.name}\n{coding.ring}\nβ = {coding.beta:.6g}")
         if joint:
             _draw_joint(figure, row, coding)
         else:

@@ -110,7 +110,7 @@ def tie_table(record: StudyRecord, profiles: Sequence[Profile]) -> Table:
             shown(profile.values[profile.chosen]),
             _tied_text(profile),
             f"{sum(map(len, profile.ties()))} of {len(profile.values)}",
-            Rounded(min(profile.scores), decimals),
+            Rounded(min(filter(math.isfinite, profile.scores), default=None), decimals),
             Rounded(max(profile.scores), decimals),
         ]
         for profile in profiles
