@@ -19,6 +19,8 @@ EXTRAS = {
     "tuner/study/store/postgres.py": ["postgres"],
     # For pandas: the first names it as a type, and the second says so if it is missing.
     **{f"tuner/{name}.py": ["test"] for name in ("records/display", "report/frames")},
+    "tuner/descriptors/networks": ["networks"],
+    "tests/test_networks.py": ["test", "networks"],
     "tuner": [],
     "tests": ["test"],
     "benchmarks": ["test"],

@@ -110,6 +110,7 @@ def calls(tmp_path_factory):
         "TextureClassifier": {"search": "ga", **QUICK},
         "analyze": {"dataset": folder, "svm": False},
         "auto": {"dataset": folder},
+        "combine": {},
         "compare": {"dataset": folder, "descriptors": "hist-l"},
         "delete_study": {"name": "study", **stored},
         "eclmp": {"image": IMAGES[0], "betas": BETAS},

@@ -14,8 +14,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from tuner.api.dashboard_pages import with_additions
 from tuner.errors import StoreError, TunerError
-from tuner.report.dashboard import score_name
 from tuner.report.formats import json_text
+from tuner.report.wording import score_name
 from tuner.study.store import Store, open_store
 
 ADDRESS = r"localhost|\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+\]"

@@ -12,8 +12,9 @@ from urllib.parse import quote
 from wsgiref.headers import Headers
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from tuner.report.dashboard import result_panel, score_name
+from tuner.report.dashboard import result_panel
 from tuner.report.formats import csv_cell, json_text
+from tuner.report.wording import score_name
 from tuner.study.store import Store
 
 _ASSETS = {"/tuner/dashboard.js": "text/javascript", "/tuner/dashboard.css": "text/css"}

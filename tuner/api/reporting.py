@@ -134,7 +134,7 @@ def _chapter(
     default = None
     if isinstance(descriptor, Descriptor):
         record, default = replace(record, plugin=descriptor.plugin), descriptor.space
-    from_python = given is not None and given.name == record.settings.descriptor
+    from_python = given is not None and given.name in record.settings.descriptor
     named = bool(record.plugin) or (not from_python and default is not None)
     return Chapter(record, findings, rerun(record, default, named))
 

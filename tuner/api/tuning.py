@@ -11,7 +11,7 @@ from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import TunerError
 from tuner.files import FilePath, guarding_inputs, note_output
 from tuner.progress import Progress, silent
-from tuner.records import GaOptions, StudyRecord
+from tuner.records import GaOptions, StudyList, StudyRecord
 from tuner.report.formats import check_predictions_path, write_predictions
 from tuner.study.held_out import HeldOutStage
 from tuner.study.plan import make_plan
@@ -208,7 +208,7 @@ def repeat(
     dataset: DatasetLike | None,
     labels: Iterable[object] | None = None,
     **options: Any,
-) -> list[StudyRecord]:
+) -> StudyList:
     """Runs `tune` from several seeds, to show how much a result owes to the draw of the tuning set.
 
     The split stays the same.
@@ -242,4 +242,4 @@ def repeat(
         if isinstance(file := options.get("predictions"), str | Path):
             own["predictions"] = Path(file).with_stem(f"{Path(file).stem}-seed{seed}")
         records.append(tune(source, **own))
-    return records
+    return StudyList(records)

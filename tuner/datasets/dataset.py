@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tuner.records import Resampling
+from tuner.records import Displayed, Resampling
 
 
 class Source(Protocol):
@@ -104,8 +104,8 @@ class FolderOptions(NamedTuple):
     subfolder_groups: bool = True  # whether CLASS/NAME/IMAGE puts the image in the group NAME
 
 
-@dataclass(frozen=True)
-class Dataset:
+@dataclass(frozen=True, repr=False)
+class Dataset(Displayed):
     """Labelled images, and the protocol by which accuracy is measured on them."""
 
     name: str

@@ -138,10 +138,9 @@ def _as_tuned(
     network: Network | None,
 ) -> Descriptor:
     """The `given` descriptor may be the study's whole one, or just the user's part of it."""
-    name = record.settings.descriptor
+    name, base = record.settings.descriptor, record.descriptor_without_network
     if isinstance(given, Descriptor) and given.network:
         return among(own, given)
-    base = name.removesuffix(f"+{record.network.name}") if record.network else name
     if given and (given if isinstance(given, str) else given.name) not in (
         name,
         base,

@@ -22,7 +22,7 @@ from tuner.model.file import read_model, write_model
 from tuner.model.training import Training, describe_with_kinds, mismatch_notes, train
 from tuner.parallel import Workers
 from tuner.progress import Progress, counter, silent
-from tuner.records import Layout, Prediction, Predictions, StudyRecord
+from tuner.records import Displayed, Layout, Prediction, Predictions, StudyRecord
 from tuner.scoring.classifier_choice import check_params, linear_classifier
 from tuner.scoring.features import Features, describe_samples
 from tuner.scoring.linear import LinearClassifier
@@ -32,8 +32,8 @@ _DESCRIBED_PER_THREAD = 64  # images whose features are held at once
 _LABELLED_PER_THREAD = 128  # as many as the distance kernel takes in one pass over the training set
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Displayed):
     """A descriptor, its parameters and, once it is fitted, a classifier.
 
     `tuner.load_model` gives a fitted one, from the file that `tuner.export` writes.

@@ -171,6 +171,12 @@ class StudyRecord(
         return self.data.resampling is not None and self.data.fold is None
 
     @property
+    def descriptor_without_network(self) -> str:
+        return self.settings.descriptor.removesuffix(
+            f"+{self.network.name}" if self.network else ""
+        )
+
+    @property
     def families(self) -> dict[str, str]:
         """By its name, the parameter that weights each set of blocks."""
         return {b.weight.removeprefix("weight_"): b.weight for b in self.blocks if b.weight}

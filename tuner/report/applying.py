@@ -13,7 +13,7 @@ from tuner.errors import TunerError
 from tuner.records import Layout, Predictions
 from tuner.report.formats import csv_cell
 from tuner.report.table import Cell, Rounded, Table
-from tuner.report.wording import dataset_label
+from tuner.report.wording import classifier_name, dataset_label
 
 
 def _write_npy(file: BinaryIO, layout: Layout, rows: Iterable[np.ndarray]) -> None:
@@ -69,5 +69,7 @@ def predictions_table(result: Predictions, hint_at_map: bool = False) -> Table:
         rows = [[*row, p.top, p.left] for row, p in zip(rows, result.predictions, strict=True)]
         notes += ["To draw the tiles' labels, add --map FILE.png."] if hint_at_map else []
     gallery = dataset_label(result.dataset, result.synthetic)
-    title = f"Nearest of {result.gallery_images:,} images of {gallery}"
+    classifier = classifier_name(result.params)
+    how = "Nearest of" if classifier == "1-NN" else f"{classifier} trained on"
+    title = f"{how} {result.gallery_images:,} images of {gallery}"
     return Table(f"{title} ({result.descriptor}, {result.origin})", columns, rows, notes=notes)

@@ -13,6 +13,7 @@ from tuner.descriptors.histograms import Transformed
 from tuner.descriptors.monochrome import MonochromeBlock
 from tuner.descriptors.neighbourhoods import Ring
 from tuner.descriptors.patterns import EclmpBlock, LmpBlock
+from tuner.descriptors.rooted import Rooted
 from tuner.records import StudyRecord
 
 _SIDE = 200  # the most pixels across a map that a page can still show one by one
@@ -40,6 +41,8 @@ def _coding(block: Block, setting: Setting, image: np.ndarray) -> Iterator[Codin
         yield Coding(block.record.name, block.ring, beta, bins, shares.reshape(q, -1).squeeze())
     elif isinstance(block, Transformed):
         yield from _coding(block.block, setting[:-1], image)
+    elif isinstance(block, Rooted):
+        yield from _coding(block.block, setting + block.preset, image)
     elif isinstance(block, MonochromeBlock):
         grey = convert(image, str(setting[-2]))
         [view] = normalize(grey, View.whole(image), str(setting[-1]))

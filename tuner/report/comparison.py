@@ -1,5 +1,6 @@
 """Methods on one dataset, as in the ECLMP paper's Table 2; or methods by datasets."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from statistics import fmean
@@ -7,13 +8,16 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from tuner.datasets.notes import class_notes
-from tuner.records import BY_FOLD, Evaluation, Ranked, Ranking
+from tuner.errors import some
+from tuner.records import Evaluation, Ranked, Ranking
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import (
+    classifier_name,
     dataset_label,
     interval_notes,
     interval_text,
     is_unbalanced,
+    main_settings,
     resampling_text,
     with_spread,
 )
@@ -22,9 +26,21 @@ _LEVEL = 0.05
 
 
 def _names(evaluation: Evaluation) -> list[Cell]:
-    one_q = "q" in evaluation.params and not evaluation.origin.endswith(BY_FOLD)
-    q = f", Q = {evaluation.params['q']}" if one_q else ""
-    return [evaluation.descriptor, evaluation.origin + q if evaluation.params else None]
+    settings = ", ".join([evaluation.origin, *main_settings(evaluation)])
+    return [evaluation.descriptor, settings if evaluation.params else None]
+
+
+def _classifier_note(rows: Sequence[Ranked]) -> str:
+    by_name: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        name = classifier_name(row.held_out.params).replace("1-NN", "1-NN with L1")
+        if "lda_ridge" in row.held_out.params and "svm_cost" in row.held_out.params:
+            name = "chosen by cross-validation" if row.study else name
+        by_name[name][row.method] = None
+    if len(by_name) == 1 and "chosen" not in (name := next(iter(by_name))):
+        return f"{name}."
+    parts = (f"{name} for {some(methods)}" for name, methods in by_name.items())
+    return f"Classifier: {'; '.join(parts)}."
 
 
 def _label(row: Ranked) -> str:
@@ -72,7 +88,7 @@ def _one_dataset(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
     if with_spread(first).sd is not None:
         columns["SD"] = [Rounded(e.sd) for e in evaluations]
     columns["95 % interval"] = [interval_text(e.interval) for e in evaluations]
-    notes = ["1-NN with L1. Times are for one thread, without decoding.", *notes]
+    notes = [f"{_classifier_note(rows)} Times are for one thread, without decoding.", *notes]
     notes += interval_notes(first)
     if any(map(is_unbalanced, evaluations)):
         columns["Balanced (%)"] = [Rounded(e.balanced_accuracy) for e in evaluations]
@@ -113,7 +129,8 @@ def _matrix(datasets: Sequence[Sequence[Ranked]], notes: Sequence[str], paper: b
         if rows[0].study is None and rows[0].held_out.params:
             used = {row.held_out.origin: None for row in rows}
             origins.append(f"{method} has {' or '.join(used)}")
-    said = [f"1-NN with L1. Protocols: {'; '.join(protocols)}."]
+    classifiers = _classifier_note([row for rows in datasets for row in rows])
+    said = [f"{classifiers} Protocols: {'; '.join(protocols)}."]
     said += [f"Not tuned here: {'; '.join(origins)}."] if origins else []
     return Table(
         f"Held-out accuracy in percent{spread}",

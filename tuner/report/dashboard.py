@@ -9,11 +9,6 @@ from tuner.report.table import Table, shown
 from tuner.report.wording import with_spread
 
 
-def score_name(objective: str) -> str:
-    """It says "tuning", so that nobody takes the best score for the accuracy."""
-    return "Tuning accuracy (%)" if objective == "accuracy" else f"Tuning score ({objective})"
-
-
 def _outcome(record: StudyRecord, summary: list[Table]) -> str:
     """The held-out accuracy beside its references; for a study without one, its overview."""
     held_out = record.held_out

@@ -13,8 +13,11 @@ from tuner.report.spread import parameter_spreads
 from tuner.report.table import Rounded, shown
 from tuner.report.wording import (
     balance_notes,
+    classifier_name,
     counted,
     interval_notes,
+    main_settings,
+    network_text,
     references,
     resampling_text,
     tuning_score_text,
@@ -27,6 +30,7 @@ from tuner.space import BETA_STEPS, Beta, Choice, Dimension, Integer, is_fixed
 _DESCRIPTORS = {
     "eclmp": "the extended color local mapped pattern (ECLMP; Negri et al., 2018)",
     "wide": "the wide descriptor of tuner",
+    "blend": "the blend descriptor of tuner",
     "cilmp": "the color intensity local mapped pattern (CILMP)",
 }
 _MOST_NAMED = 8  # blocks or parameters, before a sentence counts them instead
@@ -49,6 +53,20 @@ _SEARCHES = {
     "grid": "a grid search",
     "auto": "a coordinate search from the middle of every range",
 }
+_BALANCED = "on blocks that were scaled to unit variance and then weighted"
+_CLASSIFIERS = {
+    "1-NN": "a nearest-neighbour classifier with the L1 distance",
+    "LDA": f"regularised linear discriminant analysis {_BALANCED}",
+    "SVM": f"a one-against-the-rest linear SVM {_BALANCED}",
+}
+_FOLDS = "in up to five stratified folds of the tuning images"
+_VALIDATED = {
+    "accuracy": f"the cross-validated accuracy {_FOLDS}",
+    "margin": "the mean of tanh(lead / sd(lead)), where an image's lead is its own class's score "
+    f"less the best other's, {_FOLDS}",
+    "cautious": f"the untuned recipe's cross-validated accuracy {_FOLDS}, plus the lower end of "
+    "the paired 95 % interval of a trial's gain over it",
+}
 
 
 def _listed(parts: Iterable[str]) -> str:
@@ -57,7 +75,7 @@ def _listed(parts: Iterable[str]) -> str:
 
 
 def _descriptor(record: StudyRecord) -> str:
-    name = record.settings.descriptor
+    name = record.descriptor_without_network
     kinds = defaultdict(list)
     for block in record.blocks:
         if block.configuration:
@@ -72,8 +90,11 @@ def _descriptor(record: StudyRecord) -> str:
     made = f", in {counted(len(record.blocks), noun)}: {blocks}" if blocks else ""
     if name == "eclmp":
         made = made.replace(":", " of P samples on two circles, written (P, r_out, r_in):", 1)
+    what = _DESCRIPTORS.get(name, f"the descriptor {name}")
+    if record.network:
+        what += f" and the pooled layers of a pretrained network ({network_text(record.network)})"
     return (
-        f"Images were described by {_DESCRIPTORS.get(name, f'the descriptor {name}')}{made}. "
+        f"Images were described by {what}{made}. "
         f"Pixel values were on the scale {record.pixel_scale}."
     )
 
@@ -176,8 +197,16 @@ def _algorithm(record: StudyRecord) -> str:
 
 def _search(record: StudyRecord) -> Iterator[str]:
     settings = record.settings
-    fitness = f"The fitness was {_OBJECTIVES[settings.objective]}"
-    if settings.across_conditions:
+    validated = settings.objective == "cautious" or (
+        settings.objective in _VALIDATED and classifier_name(record.space.middle()) != "1-NN"
+    )
+    fitness = f"The fitness was {(_VALIDATED if validated else _OBJECTIVES)[settings.objective]}"
+    if validated:
+        if settings.across_conditions or settings.across_groups:
+            fitness += "; the folds kept groups whole"
+        if settings.across_conditions:
+            fitness += ", and trained under one condition and tested under any others"
+    elif settings.across_conditions:
         fitness += (
             "; an image could match only those under another condition and from another group, "
             "where its data had more than one"
@@ -268,15 +297,19 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
     if evaluation is None:
         yield "Held-out accuracy was not measured, and the fitness is no estimate of it."
         return
+    chosen = {classifier_name(fold.params) for fold in record.folds} or {
+        classifier_name(evaluation.params)
+    }
+    classifier = "each fold's own classifier" if len(chosen) > 1 else _CLASSIFIERS[chosen.pop()]
     if evaluation.accuracy is None:
         yield (
-            "Nearest-neighbour accuracy with the L1 distance was measured on held-out images for "
+            f"The accuracy of {classifier} was measured on held-out images for "
             f"{counted(len(evaluation.tasks), 'task')}. There is no overall mean, because "
             f"{len(evaluation.missing_tasks)} more could not be run on this copy of the data."
         )
         return
     yield (
-        f"On {_protocol(evaluation)}, a nearest-neighbour classifier with the L1 distance reached "
+        f"On {_protocol(evaluation)}, {classifier} reached "
         f"{evaluation.accuracy:.2f} %{_between(evaluation.interval)}."
     )
     yield from _folds(record, evaluation)
@@ -284,8 +317,8 @@ def _held_out(record: StudyRecord) -> Iterator[str]:
     for comparison in references(record):
         other = comparison.reference
         origin = other.origin.replace("the paper's", "the published")
-        if "q" in other.params:
-            origin += f" (Q = {other.params['q']})"
+        if settings := main_settings(other):
+            origin += f" ({', '.join(settings)})"
         yield (
             f"On the same images, {other.descriptor} with {origin} gave {other.accuracy:.2f} %, "
             f"a paired difference of {comparison.difference:+z.2f} points"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tuner.arguments import check_type
 from tuner.datasets.dataset import Dataset
 from tuner.datasets.notes import class_notes
-from tuner.errors import TunerError, some, unknown
+from tuner.errors import StoreError, TunerError, some, unknown
 from tuner.model.model import Model
 from tuner.records import (
     Comparison,
@@ -30,6 +30,7 @@ from tuner.report.frames import frame as frame
 from tuner.report.repeats import repeats_summary
 from tuner.report.table import Cell, Rounded, Table, printable, shown
 from tuner.report.text import text_lines
+from tuner.report.trade_offs import find_trade_offs
 from tuner.report.wording import dataset_label, evaluation_label, interval_text, with_spread
 from tuner.search.ga import GaResult
 
@@ -54,10 +55,18 @@ def tables(result: object) -> Sequence[Table]:
     raise TypeError(f"No tables are registered for {type(result).__name__}.")
 
 
-tables.register(StudyRecord, summary.study_summary)
 tables.register(Evaluation, summary.evaluation_summary)
 tables.register(Ranking, comparison_tables)
 tables.register(ExperimentResult, experiment_tables)
+
+
+@tables.register
+def _study(record: StudyRecord) -> list[Table]:
+    try:
+        trade_offs = find_trade_offs(record, record.stored_trials())
+    except StoreError:  # such as a record from an export
+        trade_offs = None
+    return summary.study_summary(record, trade_offs)
 
 
 @tables.register

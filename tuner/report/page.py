@@ -159,17 +159,15 @@ def _confusions(
 ) -> Section:
     if not evaluation.confusions:
         return Section("confusions", "No test image was misclassified.")
-    by_neighbour = all(confusion.nearest for confusion in evaluation.confusions)
     text = "Errors are counted over all splits."
     if pairs:
-        match = "an image of the class that it was taken for"
-        match = "the training image nearest to it" if by_neighbour else match
-        text += f" Each pair is a test image, on the left, and {match}."
-    columns = ["Class", "Taken for", "Errors", "Example"]
-    columns += ["Its nearest training image"] if by_neighbour else []
+        text += (
+            " Each pair is a test image, on the left, and the nearest training image of the class "
+            "that it was taken for."
+        )
+    columns = ["Class", "Taken for", "Errors", "Example", "Its nearest training image"]
     rows: list[Sequence[Cell]] = [
-        (c.label, c.predicted, c.count, c.example, c.nearest)[: len(columns)]
-        for c in evaluation.confusions
+        (c.label, c.predicted, c.count, c.example, c.nearest) for c in evaluation.confusions
     ]
     draw = partial(pictures.confusion_figure, record, pairs) if pairs else None
     return Section("confusions", text, draw, [Table("", columns, rows)])

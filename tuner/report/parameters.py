@@ -12,7 +12,7 @@ import msgspec
 from tuner.arguments import type_checked
 from tuner.errors import TunerError
 from tuner.files import note_inputs
-from tuner.records import Export, StudyRecord
+from tuner.records import Export, StudyList, StudyRecord
 from tuner.report.analysis import analysis_tables
 from tuner.report.folds import fold_table, variation_table
 from tuner.report.repeats import repeats_statistics, repeats_summary
@@ -24,9 +24,11 @@ from tuner.report.wording import (
     dataset_label,
     interval_notes,
     interval_text,
+    network_text,
     references,
     resampling_text,
     tuning_score,
+    unused_parameters,
     whitening_notes,
 )
 
@@ -38,6 +40,8 @@ BLOCKS, SHARED, RESULTS = range(3)
 def _results(record: StudyRecord) -> Iterator[tuple[str, list[Cell]]]:
     held_out = record.held_out
     yield "Descriptor", [record.settings.descriptor]
+    if record.network:
+        yield "Network", [network_text(record.network)]
     yield "Dataset", [dataset_label(record.data.name, record.data.synthetic)]
     yield "Search, seed", [record.settings.search, record.settings.search_seed]
     yield "Tuning score", [record.settings.objective, tuning_score(record)]
@@ -60,7 +64,7 @@ def _group(record: StudyRecord) -> tuple[list[str], dict[Key, list[Cell]]]:
         rows[BLOCKS, block.information, place] = [block.configuration, *values]
     placed = {name for columns in own.values() for name in columns.values()}
     for name in record.space.names:
-        if name not in placed:
+        if name not in placed | unused_parameters(params):
             value = params.get(name)
             cells: list[Cell] = [value] if isinstance(value, str) else [None, value]
             rows[SHARED, "Q" if name == "q" else name, 0] = cells
@@ -163,7 +167,7 @@ def _struct(record: StudyRecord) -> dict[str, Any]:
 
 
 @type_checked
-def read_export(path: str | PathLike[str]) -> list[StudyRecord]:
+def read_export(path: str | PathLike[str]) -> StudyList:
     """Reads the studies in a JSON file, with no store.
 
     Args:
@@ -183,8 +187,8 @@ def read_export(path: str | PathLike[str]) -> list[StudyRecord]:
     try:
         data = json.loads(Path(path).expanduser().read_bytes())
         if isinstance(data, dict) and "study" in data:
-            return [msgspec.convert(data, StudyRecord)]
-        return msgspec.convert(data, Export).studies
+            return StudyList([msgspec.convert(data, StudyRecord)])
+        return StudyList(msgspec.convert(data, Export).studies)
     except OSError as error:
         raise TunerError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:

@@ -26,7 +26,7 @@ _THUMBNAIL = (256, 256)
 class Pair(NamedTuple):
     confusion: Confusion
     example: Image.Image
-    match: Image.Image  # the nearest training image, or else any of the predicted class
+    match: Image.Image  # the nearest training image of the predicted class
 
 
 def thumbnail(pixels: np.ndarray) -> Image.Image:

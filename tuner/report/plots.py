@@ -15,7 +15,7 @@ from tuner.report.figures import BLUE, GREEN, GREY, RED, SMALL, WIDTH, add_legen
 from tuner.report.labels import plot_labels, plot_text
 from tuner.report.profiles import Profile, brief
 from tuner.report.trade_offs import Length
-from tuner.report.wording import dataset_label, evaluation_label, references
+from tuner.report.wording import dataset_label, evaluation_label, references, score_name
 from tuner.space import Choice, Integer
 
 MOST_ROWS = 30  # of named classes or splits
@@ -38,8 +38,7 @@ def titled_figure(record: StudyRecord, title: str, height: float, width: float =
 
 
 def score_label(record: StudyRecord) -> str:
-    objective = record.settings.objective
-    return "Tuning accuracy (%)" if objective == "accuracy" else f"Tuning score ({objective})"
+    return score_name(record.settings.objective)
 
 
 def history_plot(record: StudyRecord, width: float = WIDTH) -> Figure:

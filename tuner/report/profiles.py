@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tuner.errors import some
 from tuner.records import StudyRecord
 from tuner.report.table import Cell, Rounded, Table, shown
-from tuner.report.wording import tuning_score, tuning_score_text
+from tuner.report.wording import tuning_score, tuning_score_text, unused_parameters
 from tuner.space import Beta, Choice, Dimension, Params, Value
 
 _STEPS = 40  # across a range that has no grid
@@ -53,9 +53,10 @@ def _values(dimension: Dimension, chosen: Value) -> list[Value]:
 
 
 def influential(record: StudyRecord) -> list[Dimension]:
-    """The searched parameters, but for those of dropped blocks, which change nothing."""
+    """The searched parameters, but for those of dropped blocks and unused classifiers."""
     params = record.params or {}
-    used = {block.weight for block in record.blocks}
+    of_blocks = {name for block in record.blocks for name in block.parameters}
+    used = {*record.space.names} - of_blocks - unused_parameters(params)
     for block in record.blocks:
         if not block.weight or params[block.weight]:
             used.update(block.parameters)
@@ -121,6 +122,6 @@ def tie_table(record: StudyRecord, profiles: Sequence[Profile]) -> Table:
     if higher := [p.dimension.name for p in profiles if p.beats_chosen]:
         notes.append(f"The search missed a higher tuning score along {', '.join(higher)}.")
     if hidden := len(record.space.free) - len(profiles):
-        notes.append(f"Not shown: the parameters of dropped blocks ({hidden}).")
+        notes.append(f"Not shown: the parameters that change nothing here ({hidden}).")
     columns = ("Parameter", "Chosen", "Ties with the best", "Values tied", "Lowest", "Highest")
     return Table("Every parameter", columns, rows, notes=notes)

@@ -81,12 +81,9 @@ def _pairs(record: StudyRecord, dataset: Dataset, workers: Workers) -> list[Pair
     if digest != record.test_digest and not dataset.rendered:
         raise DataError("The dataset's pixels have changed since the study was evaluated.")
     by_name = {sample.name: sample for sample in dataset.samples}
-    of_class = {dataset.samples[i].label: dataset.samples[i] for i in dataset.trained}
     pairs = []
     for confusion in record.held_out.confusions[:MOST_PAIRS]:
-        # Only some classifiers name a nearest image.
-        match = by_name[confusion.nearest] if confusion.nearest else of_class[confusion.predicted]
-        images = (thumbnail(_pixels(sample)) for sample in (by_name[confusion.example], match))
+        images = (thumbnail(_pixels(by_name[n])) for n in (confusion.example, confusion.nearest))
         pairs.append(Pair(confusion, *images))
     return pairs
 

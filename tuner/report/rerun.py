@@ -12,6 +12,7 @@ from tuner.errors import TunerError
 from tuner.records import GaOptions, StudyRecord
 from tuner.records.settings import OWN_OPERATOR
 from tuner.report.table import shown
+from tuner.scoring.classifier_choice import CLASSIFIER, CLASSIFIER_SPACE, NEAREST, with_classifier
 from tuner.space import Beta, Dimension, Interval, Space, is_fixed
 
 # The searches with a function of their own, and the options of `tune` that it shares.
@@ -51,10 +52,24 @@ def _space_options(space: Space, default: Space | None) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
+def _classifier_and_space(record: StudyRecord, default: Space | None) -> dict[str, Any]:
+    """A fixed classifier is an option of its own, which brings its parameters with it."""
+    space, auto = record.space, record.settings.search == "auto"
+    own = {name for block in record.blocks for name in block.parameters}
+    name: str | None = NEAREST
+    if CLASSIFIER.name in space.names and CLASSIFIER.name not in own:
+        several = all(each in space.names for each in CLASSIFIER_SPACE.names)
+        name = None if several else str(space[CLASSIFIER.name].decode(0))
+    usual = default and with_classifier(default, name, None if auto else ())
+    given = None if name == NEAREST and not auto else name
+    return {"classifier": given, **_space_options(space, usual)}
+
+
 def _across_groups(record: StudyRecord) -> bool | None:
     """None where there are no groups for the option to act on, or they are a named dataset's."""
     data = record.data
     grouped = data.groups != data.samples and data.dataset not in NAMED
+    grouped = grouped and not record.settings.one_group  # which only the default brings about
     return record.settings.across_groups or (False if grouped else None)
 
 
@@ -80,12 +95,13 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         "subfolder_groups": None if record.data.subfolder_groups or not on_disk else False,
         **(asdict(record.data.resampling) if record.data.resampling else {}),
         "plugin": record.plugin,
-        "descriptor": settings.descriptor,
-        **_space_options(record.space, default),
+        "descriptor": record.descriptor_without_network,
+        "network": record.network and record.network.source,
+        **_classifier_and_space(record, default),
         "objective": settings.objective,
         "per_class": settings.per_class,
         "across_conditions": settings.across_conditions
-        or (False if settings.search == "auto" else None),
+        or (False if settings.search == "auto" and not settings.one_group else None),
         "across_groups": _across_groups(record),
         "ga": {k: v for k, v in asdict(settings.ga or GaOptions()).items() if v != usual[k]}
         or None,

@@ -1,5 +1,6 @@
 """What a study or an evaluation found, as short tables for people."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from tuner.datasets.notes import class_notes
@@ -20,10 +21,12 @@ from tuner.report.wording import (
     interval_notes,
     interval_text,
     is_unbalanced,
+    network_text,
     references,
     resampling_text,
     tuning_score,
     tuning_score_text,
+    unused_parameters,
     whitening_notes,
     with_spread,
 )
@@ -46,15 +49,18 @@ def _overview(record: StudyRecord) -> Table:
         ("Dataset", _data_line(record.data)),
         ("Search", f"{settings.search} on {settings.descriptor}, {seeds}"),
         *option_rows(settings),
+        *([("Network", network_text(record.network))] if record.network else []),
         ("Evaluations", f"{record.evaluations:,} asked for, {record.distinct:,} distinct"),
     ]
     if record.tuning_score is not None:
         across = " across groups" if settings.across_groups else ""
         across = " across conditions" if settings.across_conditions else across
-        score = f"{tuning_score_text(record)} ({settings.objective}{across})"
+        name = "cautious accuracy" if settings.objective == "cautious" else settings.objective
+        score = f"{tuning_score_text(record)} ({name}{across})"
         rows.append(("Tuning score", score))
     if record.tied > 1:
-        rows.append(("Ties", f"{record.tied:,} trials have that score; the best margin wins"))
+        rule = "the first" if settings.objective == "cautious" else "the best margin"
+        rows.append(("Ties", f"{record.tied:,} trials have that score; {rule} wins"))
     if record.unmatched:
         images = counted(record.unmatched, "tuning image")
         rows.append(("Unmatched", f"{images} with no legal match, left out of the score"))
@@ -73,13 +79,13 @@ def _parameters(record: StudyRecord, ranges: Mapping[str, str]) -> list[Table]:
     params = record.params
     title = "Tuned parameters" if record.finished else "Best parameters so far"
     weighted = any(block.weight for block in record.blocks)
-    in_blocks = block_columns(record).values() if weighted else ()
-    own = {name for columns in in_blocks for name in columns.values()}
+    in_blocks = _family_columns(record).values() if weighted else ()
     fixed = {dimension.name for dimension in record.space.dimensions if is_fixed(dimension)}
+    own = {name for columns in in_blocks for name in columns.values()}
     rows: list[tuple[str, Cell]] = [
         (name, f"{shown(value)} (fixed)" if name in fixed else value)
         for name, value in params.items()
-        if name not in own
+        if name not in own | unused_parameters(params)
     ]
     tables = [Table(title, (), rows)] if rows else []
     if ranges.keys() - own:
@@ -92,29 +98,45 @@ def _parameters(record: StudyRecord, ranges: Mapping[str, str]) -> list[Table]:
     return tables
 
 
+def _family_columns(record: StudyRecord) -> dict[str, dict[str, str]]:
+    """As `block_columns`, by family. A family of several blocks shows its weight alone."""
+    by_block = block_columns(record)
+    columns = {}
+    for family, weight in record.families.items():
+        first, *others = (block.name for block in record.blocks if block.weight == weight)
+        columns[family] = {"Weight": weight} if others else by_block[first]
+    return columns
+
+
 def _blocks(record: StudyRecord, ranges: Sequence[str]) -> Table:
-    params = record.params or {}
-    kinds = block_columns(record)
-    dropped = [b.name for b in record.blocks if b.weight and params[b.weight] == 0]
-    kept = [block for block in record.blocks if block.name not in dropped]
-    kept.sort(key=lambda block: -record.contributions.get(block.name, 0))
-    headings = column_headings(kinds[block.name] for block in kept)
-    rows: list[list[Cell]] = [
-        [block.name, *(params.get(kinds[block.name].get(kind, "")) for kind in headings)]
-        for block in kept
-    ]
+    params, kinds = record.params or {}, _family_columns(record)
+    sizes = Counter(block.weight for block in record.blocks)
+    dropped = [family for family, weight in record.families.items() if params[weight] == 0]
+    kept = [family for family in record.families if family not in dropped]
+    kept.sort(key=lambda family: -record.contributions.get(family, 0))
+    noun = "family" if len(sizes) < len(record.blocks) else "block"
+    columns: dict[str, list[Cell]] = {noun.capitalize(): [*kept]}
+    if noun == "family":
+        columns["Blocks"] = [sizes[record.families[family]] for family in kept]
+    for heading in column_headings(kinds[family] for family in kept):
+        columns[heading] = [params.get(kinds[family].get(heading, "")) for family in kept]
     notes = []
     if record.contributions:
-        headings.append("Contribution")
-        for block, row in zip(kept, rows, strict=True):
-            row.append(Rounded(record.contributions.get(block.name), tuning_score(record).decimals))
-        notes.append("Contribution: the tuning score lost when that block alone is dropped.")
+        decimals = tuning_score(record).decimals
+        columns["Contribution"] = [Rounded(record.contributions.get(f), decimals) for f in kept]
+        score = "accuracy" if record.settings.objective == "cautious" else "score"
+        notes.append(f"Contribution: the tuning {score} lost when that {noun} alone is dropped.")
     if ranges:
         notes.append(f"In the {record.tied:,} tied trials: {some(ranges)}.")
     if dropped:
         notes.append(f"Dropped (weight 0): {', '.join(dropped)}.")
-    title = f"Blocks kept: {len(kept)} of {len(record.blocks)}"
-    return Table(title, ["Block", *headings], rows, notes=notes + whitening_notes(record))
+    count = sum(sizes[record.families[family]] for family in kept)
+    return Table(
+        f"Blocks kept: {count} of {len(record.blocks)}",
+        list(columns),
+        list(zip(*columns.values(), strict=True)),
+        notes=notes + whitening_notes(record),
+    )
 
 
 def verdict(comparison: Comparison, descriptor: str) -> str:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from tuner.records import BY_FOLD, Comparison, Evaluation, Resampling, StudyRecord
+from tuner.records import BY_FOLD, Comparison, Evaluation, Network, Resampling, StudyRecord
 from tuner.report.table import Rounded, shown
 from tuner.space import Beta, Levels
 
 _FEW_GROUPS = 10
+_CLASSIFIERS = {"lda": "LDA", "svm": "SVM"}
+_PERCENTAGES = ("accuracy", "cautious")  # of the objectives
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -17,6 +19,11 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 def dataset_label(name: str, synthetic: bool) -> str:
     return f"{name} (synthetic)" if synthetic and "synthetic" not in name else name
+
+
+def network_text(network: Network) -> str:
+    version = f"revision {network.revision}" if network.revision else f"digest {network.digest}"
+    return f"{network.source if network.revision else network.name}, {version}"
 
 
 def interval_text(interval: tuple[float, float] | None) -> str | None:
@@ -53,12 +60,29 @@ def whitening_notes(record: StudyRecord) -> list[str]:
     return [note] if record.whitening else []
 
 
+def classifier_name(params: Mapping[str, object]) -> str:
+    return _CLASSIFIERS.get(str(params.get("classifier")), "1-NN")
+
+
 def evaluation_label(evaluation: Evaluation) -> str:
     """Such as "eclmp, Q = 16, tuned"."""
-    if evaluation.origin.endswith(BY_FOLD):  # each fold has a Q of its own
-        return f"{evaluation.descriptor}, {evaluation.origin}"
-    q = [f"Q = {evaluation.params['q']}"] if "q" in evaluation.params else []
-    return ", ".join([evaluation.descriptor, *q, evaluation.origin])
+    return ", ".join([evaluation.descriptor, *main_settings(evaluation), evaluation.origin])
+
+
+def main_settings(evaluation: Evaluation) -> list[str]:
+    """Q, where it sets the whole descriptor's length, and any classifier that was named."""
+    params = evaluation.params
+    if evaluation.origin.endswith(BY_FOLD):  # each fold has its own
+        return []
+    has_q = "q" in params and not any(name.startswith("weight_") for name in params)
+    q = [f"Q = {params['q']}"] if has_q else []
+    return q + ([classifier_name(params)] if "classifier" in params else [])
+
+
+def unused_parameters(params: Mapping[str, object]) -> set[str]:
+    """The regularisation of the classifiers that were not chosen."""
+    names = {"lda": "lda_ridge", "svm": "svm_cost"}
+    return {name for kind, name in names.items() if params.get("classifier", kind) != kind}
 
 
 def references(record: StudyRecord) -> list[Comparison]:
@@ -107,14 +131,21 @@ def balance_notes(evaluation: Evaluation) -> list[str]:
     ]
 
 
+def score_name(objective: str) -> str:
+    """It says "tuning", so that nobody takes the best score for the accuracy."""
+    if objective == "cautious":
+        return "Cautious tuning accuracy (%)"
+    return "Tuning accuracy (%)" if objective == "accuracy" else f"Tuning score ({objective})"
+
+
 def tuning_score(record: StudyRecord) -> Rounded:
-    return Rounded(record.tuning_score, 2 if record.settings.objective == "accuracy" else 4)
+    return Rounded(record.tuning_score, 2 if record.settings.objective in _PERCENTAGES else 4)
 
 
 def tuning_score_text(record: StudyRecord) -> str:
     """With its unit, if it has one."""
     score = shown(tuning_score(record))
-    return f"{score} %" if record.settings.objective == "accuracy" else score
+    return f"{score} %" if record.settings.objective in _PERCENTAGES else score
 
 
 def column_headings(blocks: Iterable[Mapping[str, str]]) -> list[str]:

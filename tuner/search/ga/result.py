@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from deap.tools import HallOfFame, Logbook
 
+from tuner.records import Displayed
 from tuner.search.ga.stream import Floats
 
 
-@dataclass(frozen=True, eq=False)
-class GaResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class GaResult(Displayed):
     """The state of a run of the genetic algorithm: its result, or what a callback sees on the way.
 
     Attributes:
