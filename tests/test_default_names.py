@@ -11,6 +11,9 @@ LABELS = [60, 64, 68] * 8
 IMAGES = [np.random.RandomState(i).randint(0, n, (31, 31, 3), "u1") for i, n in enumerate(LABELS)]
 
 
+WIDE = {"search": "auto", "descriptor": "wide", "objective": "separation"}
+
+
 def write(folder, name):
     for index, (image, label) in enumerate(zip(IMAGES, LABELS, strict=True)):
         path = folder / name(label, index // 3 + 1)
@@ -30,7 +33,7 @@ def default_name(*dataset, **options):
         ({"q": 16, "generations": 51, "seed": 3}, "arrays-ga-11f5fcb6"),
         ({"search": "tpe", "objective": "margin", "continuous": True}, "arrays-tpe-2e59aaf2"),
         ({"search": "random", "per_class": 3, "split_seed": 2}, "arrays-random-e92e3756"),
-        ({"search": "auto"}, "arrays-wide-auto-899203de"),
+        (WIDE, "arrays-wide-auto-899203de"),
         ({"descriptor": "cilmp", "across_conditions": True}, "arrays-cilmp-ga-683e8e23"),
     ],
 )
@@ -45,11 +48,11 @@ def test_a_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("search", "name"), [("ga", "usptex-ga-9134e453"), ("auto", "usptex-wide-auto-aec208b8")]
+    ("options", "name"), [({}, "usptex-ga-9134e453"), (WIDE, "usptex-wide-auto-aec208b8")]
 )
-def test_a_named_dataset(tmp_path, search, name):
+def test_a_named_dataset(tmp_path, options, name):
     folder = write(tmp_path / "copy", lambda label, number: f"c{label:03}_{number:03}.png")
-    assert default_name("usptex", data=folder, search=search) == name
+    assert default_name("usptex", data=folder, **options) == name
 
 
 @pytest.mark.parametrize(

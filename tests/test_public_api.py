@@ -160,7 +160,7 @@ def test_a_wrong_type_is_a_tuner_error(calls, name, parameter, tmp_path, monkeyp
     function, valid = calls[name]
     for value in wrong_values(parameter):
         with pytest.raises(tuner.TunerError):
-            if parameter == "dimensions":
+            if parameter == "dimensions" or name == "combine":
                 function(value)
             else:
                 function(**valid | {parameter: value})

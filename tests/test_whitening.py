@@ -49,11 +49,11 @@ def test_vectors_that_never_vary_are_only_scaled(rows):
 
 def test_an_export_holds_the_documented_matrices(tmp_path):
     images, labels = labelled()
-    record, path = tuner.auto(images, labels), tmp_path / "study.json"
+    record, path = tuner.auto(images, labels, classifier="1nn"), tmp_path / "study.json"
     tuner.export(record, output=path)
     exported = json.loads(path.read_text())
     learned = exported["studies"][0]["whitening"]
-    plain = tuner.features(images, descriptor="wide", params=record.params)
+    plain = tuner.features(images, descriptor="blend", params=record.params)
     ends = np.cumsum([width for _, width in plain.layout.blocks])
     expected = []
     for (name, width), x in zip(plain.layout.blocks, np.split(plain.values, ends, 1), strict=False):
@@ -62,8 +62,8 @@ def test_an_export_holds_the_documented_matrices(tmp_path):
             x = own["gain"] * (x - x @ axes.T.astype(float) @ axes * own["step"] ** 2)
         expected.append(x)
     found = tuner.features(images, export=path).values
-    assert np.allclose(found, np.hstack(expected), atol=1e-5)
-    assert not np.allclose(found, plain.values, atol=1e-3)
+    assert np.allclose(found, np.hstack(expected), atol=1e-7)
+    assert not np.allclose(found, plain.values, atol=1e-4)
     assert "whitened" in run("export", record.study).stdout
 
     next(iter(learned.values()))["axes"] = "AAAA"

@@ -23,6 +23,7 @@ from tuner.report.wording import (
     tuning_score_text,
     whitening_notes,
 )
+from tuner.scoring.cross_validation import RIVALS
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
 from tuner.search.ga.evolution import Evolution
 from tuner.space import BETA_STEPS, Beta, Choice, Dimension, Integer, is_fixed
@@ -65,7 +66,7 @@ _VALIDATED = {
     "margin": "the mean of tanh(lead / sd(lead)), where an image's lead is its own class's score "
     f"less the best other's, {_FOLDS}",
     "cautious": f"the untuned recipe's cross-validated accuracy {_FOLDS}, plus the lower end of "
-    "the paired 95 % interval of a trial's gain over it",
+    f"the paired 95 % interval of a trial's gain over it, corrected for {RIVALS} comparisons",
 }
 
 

@@ -26,6 +26,8 @@ from tuner.space import Params
 
 CAUTIOUS = "cautious"
 MOST_FOLDS = 5
+# The interval allows for this many comparisons. A search makes about thirty, but they are alike.
+RIVALS = 10
 _MOST_CONDITIONS = 12  # that take a turn at training
 _LEAST_TASK_SAMPLES = 250  # of a training side; smaller fits are quicker on one thread
 
@@ -163,5 +165,5 @@ class CrossValidation:
         if is_untuned:
             return Score(found["accuracy"], found)
         before = self._untuned_leads > 0
-        interval, _ = paired_test(self._design, leads > 0, before)
+        interval, _ = paired_test(self._design, leads > 0, before, RIVALS)
         return Score(100 * float(before.mean()) + (interval or [-100])[0], found)

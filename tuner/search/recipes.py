@@ -10,7 +10,7 @@ from tuner.search.coordinate import CoordinateSearch, Proposals
 from tuner.space import Params, Space
 
 # With no more errors than this, even a faultless rival's gain would be within noise.
-_FEW_ERRORS = 5
+_FEW_ERRORS = 9
 _NETWORK = (EARLY_WEIGHT, LATE_WEIGHT)
 _MOST_FAMILIES = 12  # that are each tried alone
 
