@@ -49,7 +49,7 @@ def named(folder, store):
 @pytest.fixture
 def no_more_work(monkeypatch):
     def forbid():
-        for name in ("tuner.study.tuning_set.BlockCache", "tuner.study.held_out.evaluate_models"):
+        for name in ("tuner.study.fitness.BlockCache", "tuner.study.held_out.evaluate_models"):
             monkeypatch.setattr(name, lambda *args, name=name, **_: pytest.fail(name))
 
     return forbid

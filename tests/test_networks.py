@@ -103,10 +103,10 @@ def test_each_image_is_described_once_for_all_folds_and_later_runs(vit, passes, 
 def test_a_damaged_or_full_cache_changes_no_result(vit, fresh_process, monkeypatch):
     network, views = cache.opened_network(vit), [View.whole(texture(n)) for n in range(200)]
     file = os.path.join(os.environ["TUNER_CACHE"], "networks.sqlite")  # noqa: PTH118
-    monkeypatch.setattr(cache, "MAX_DISK_BYTES", 40_000)
+    monkeypatch.setattr(cache, "MAX_DISK_BYTES", 100_000)
     monkeypatch.setattr(cache, "_MAX_MEMORY_BYTES", 4000)
     first = cache.pooled_layers(network, views)
-    assert 0 < sqlite3.connect(file).execute("SELECT COUNT(*) FROM pooled").fetchone()[0] < 100
+    assert 0 < sqlite3.connect(file).execute("SELECT COUNT(*) FROM blobs").fetchone()[0] < 150
     assert len(cache._memory) <= 10
     with open(file, "r+b") as opened:  # noqa: PTH123
         opened.write(b"not a database at all")

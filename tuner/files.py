@@ -122,11 +122,3 @@ def decode_text(data: bytes) -> "CharsetMatch | None":
     # No text is too odd to be paths, and what is valid Unicode is never taken for anything else.
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     return min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-
-
-def cache_folder() -> Path | None:
-    """Where to keep what can be computed again. None if the user has no home folder."""
-    from platformdirs import user_cache_path
-
-    folder = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
-    return None if folder.parts[:1] == ("~",) else folder

@@ -82,6 +82,14 @@ def test_fitness_is_the_definition_whatever_the_cache_holds(triangles):
         assert score.details["margin"] == pytest.approx(margin, abs=1e-5)
 
 
+def test_whole_number_triangles_give_the_same_scores_in_half_the_memory():
+    dataset = tuner.from_arrays(*labelled(classes=5, each=8, shape=(23, 19)))
+    plain, halved = make_fitness(dataset), make_fitness(dataset)
+    halved._cache.expect(ECLMP.blocks, ECLMP.space, 0)
+    assert halved._cache.capacity >= 2 * plain._cache.capacity
+    assert halved(points(30)) == plain(points(30))
+
+
 def test_a_tie_with_a_wrong_class_is_wrong():
     flat = [np.full((9, 9, 3), level, np.uint8) for level in range(10, 14)]
     [score] = make_fitness(tuner.from_arrays(flat, ["a", "a", "b", "b"]))([MIDDLE])

@@ -1,5 +1,6 @@
 import math
 import os
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -137,10 +138,13 @@ def test_a_second_study_of_the_same_images_describes_none(folder, tmp_path):
     expected, described = study(search_seed=1, storage=tmp_path / "other.db")
     assert described
     assert study(search_seed=1) == (expected, False)
-    for index, file in enumerate(Path(os.environ["TUNER_CACHE"]).glob("*/*")):
-        content = file.read_bytes()
-        file.write_bytes(content[:-8] + bytes(8) if index % 2 else content[:index])
-    assert study(search_seed=1, study="after a crash") == (expected, True)
+    [file] = Path(os.environ["TUNER_CACHE"]).iterdir()
+    with sqlite3.connect(file) as database:
+        database.execute("UPDATE blobs SET data = zeroblob(length(data)) WHERE rowid % 2")
+    assert study(search_seed=1, study="after a power cut") == (expected, True)
+    file.write_bytes(file.read_bytes()[100:])
+    assert study(search_seed=1, study="after worse") == (expected, True)
+    assert study(search_seed=1, study="mended") == (expected, False)
 
 
 def test_evaluation_can_be_added_later(folder):

@@ -13,15 +13,13 @@ from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.neighbourhoods import Plane, Ring
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.compiling import read_only
+from tuner.kernels.counting import LONGEST_RUN, PAIR, SPARE_ENTRIES
 from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
 from tuner.kernels.simd import LANES
 from tuner.records import BlockRecord
 
 _FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
-# Where Q ln(previous beta / beta) is below this, few pixels change their code between the two
-# betas, and counting the changes is quicker than counting every code.
-_FEW_CHANGES = 16
 
 
 class _KernelPlan:
@@ -36,15 +34,24 @@ class _KernelPlan:
         order = np.argsort(beta_of, kind="stable")
         self.keys = np.argsort(order).tolist()
         self.betas, self.beta_of, self.levels = -negated, beta_of[order], np.array(levels)[order]
-        self.offsets = np.cumsum([0, *(math.ceil(self.widths[i] / LANES) * LANES for i in order)])
-        self.earlier = np.full(len(order), -1)
-        last: dict[int, int] = {}
+        layout, starts, last = [], dict[int, int](), dict[int, int]()
+        self.count_bins = self.total_bins = 0
         for key, index in enumerate(order):
-            q = levels[index]
-            if q in last and q * math.log(betas[order[last[q]]] / betas[index]) < _FEW_CHANGES:
-                self.earlier[key] = last[q]
-            last[q] = key
+            q, bins = levels[index], math.ceil(self.widths[index] / PAIR) * PAIR
+            if q not in starts:
+                starts[q], self.count_bins = self.count_bins, self.count_bins + bins
+            layout.append((bins, starts[q], self.total_bins, last.get(q, -1)))
+            last[q], self.total_bins = key, self.total_bins + bins
+        self.layout = np.array(layout, np.intp)
         self.most_entries = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
+
+    def working_space(self, pixels: int) -> tuple[np.ndarray, ...]:
+        """A `Counter`'s codes, counts and totals, for regions of up to so many pixels."""
+        # Tiles are padded, so a short run might not hold a region. Its rows are an odd number of
+        # cache lines, so that they do not compete for the same cache sets.
+        run = min(math.ceil(2 * pixels / PAIR) * PAIR, LONGEST_RUN)
+        codes = np.empty((len(self.layout), run + LANES), np.uint16)
+        return codes, np.empty(self.count_bins, np.uint16), np.zeros(self.total_bins, np.uint32)
 
 
 _cached_plan = lru_cache(_KernelPlan)
@@ -80,11 +87,12 @@ class PatternBlock:
         ]
         capacities = [sum(map(plan.most_entries, own)) for own in areas]
         totals = np.array([area for own in areas for area in own])
-        bins = np.empty(sum(capacities), np.uint16)
+        bins = np.empty(sum(capacities) + SPARE_ENTRIES, np.uint16)
         values = np.empty(len(bins), np.uint16 if max(map(max, areas)) < 2**16 else np.float32)
         ends = np.zeros(len(totals) * keys + 1, np.intp)
-        counts, found = np.zeros(plan.offsets[-1], np.uint32), np.empty(max(capacities), np.uint32)
-        coding = (plan.betas, plan.beta_of, plan.levels, plan.offsets, plan.earlier, counts)
+        found = np.empty(max(capacities) + SPARE_ENTRIES, np.uint32)
+        space = plan.working_space(max(map(max, areas)))
+        coding = (plan.betas, plan.beta_of, plan.levels, plan.layout, *space)
         rest = ends
         for image, regions, _ in views:
             source, rows = self._source(image), len(regions) * keys

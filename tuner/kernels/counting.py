@@ -1,8 +1,8 @@
 """Counts buffered pattern codes into histograms, and writes those out in sparse form.
 
-One pass over an image fills a histogram for each key, which is a pair of a beta and a Q. From one
-beta to the next, most pixels keep their code. So a key may count only its changes from an earlier
-key, whose histogram is added at the end.
+One pass over an image gives codes for each key, which is a pair of a beta and a Q. Keys of one Q
+take turns at one histogram, which so stays in the cache. From one beta to the next, most pixels
+often keep their code, and then only the changes are counted.
 """
 
 from typing import NamedTuple
@@ -10,21 +10,55 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.simd import LANES, at, load, mask_to_bits, store, trailing_zeros
+from tuner.kernels.simd import LANES, at, bit_count, load, mask_to_bits, store, trailing_zeros
 
-RUN = 66 * LANES  # each key buffers this many codes, which are then counted in one go
+PAIR = 2 * LANES  # two vectors, whose lanes make one 64-bit mask
+# The most codes of one key that are counted in one go. It is enough for 200 x 200 pixels, and few
+# enough for 16-bit counts.
+LONGEST_RUN = 704 * PAIR
+SPARE_ENTRIES = 4  # that may be written past the end of a histogram
+_CHANGE_COST = 4  # counting one change takes about as long as counting this many codes
 
 
 class Counter(NamedTuple):
-    counts: np.ndarray  # uint32, zero between regions; a negative change wraps round
-    offsets: np.ndarray  # where each key's histogram starts, and the last ends; multiples of LANES
-    earlier: np.ndarray  # for each key, the key from which it counts changes; -1 to count all
+    codes: np.ndarray  # uint16 (keys, the run's length + LANES)
+    counts: np.ndarray  # uint16 scratch: one histogram for each Q
+    totals: np.ndarray  # uint32, zero between regions: one for each key, if a region has more runs
+    # By key: its histogram's length, a multiple of PAIR; where that starts in `counts` and in
+    # `totals`; and the key before it that has the same Q, or -1.
+    layout: np.ndarray
+
+
+class Output(NamedTuple):
+    """Histogram i is `bins[ends[i]:ends[i + 1]]`, with its counts in `values` from `origin` on."""
+
+    bins: np.ndarray
+    values: np.ndarray
+    ends: np.ndarray
+    origin: int
 
 
 @inlined
-def _count_all(codes: np.ndarray, start: int, length: int, histogram: np.ndarray) -> None:
+def _differing(first: np.ndarray, second: np.ndarray, start: int) -> int:
+    """A bit for each of the PAIR codes from `start` on."""
+    low = mask_to_bits(load(first, start) != load(second, start))
+    return low | mask_to_bits(load(first, start + LANES) != load(second, start + LANES)) << LANES
+
+
+@inlined
+def _has_few_changes(codes: np.ndarray, before: np.ndarray, length: int) -> bool:
+    changes = 0
+    for start in range(0, length, 8 * PAIR):  # a sample, since the answer affects only the speed
+        changes += 8 * bit_count(_differing(codes, before, start))
+    return _CHANGE_COST * changes < length
+
+
+@inlined
+def _count_all(codes: np.ndarray, length: int, histogram: np.ndarray) -> None:
+    for start in range(0, len(histogram), LANES):
+        store(histogram, start, 0)
     # Eight at a time: some processors let no load pass a store whose address is unknown.
-    for x in range(start, start + length, 8):
+    for x in range(0, length, 8):
         some = at(codes, x), at(codes, x + 1), at(codes, x + 2), at(codes, x + 3)
         more = at(codes, x + 4), at(codes, x + 5), at(codes, x + 6), at(codes, x + 7)
         for code in some + more:
@@ -33,55 +67,64 @@ def _count_all(codes: np.ndarray, start: int, length: int, histogram: np.ndarray
 
 @inlined
 def _count_changes(
-    codes: np.ndarray, start: int, before: int, length: int, histogram: np.ndarray
+    codes: np.ndarray, before: np.ndarray, length: int, histogram: np.ndarray
 ) -> None:
-    # Two vectors at a time, since each exit from the inner loop is a mispredicted branch.
-    for x in range(0, length, 2 * LANES):
-        changed = mask_to_bits(load(codes, start + x) != load(codes, before + x))
-        y = x + LANES
-        if y < length:
-            changed |= mask_to_bits(load(codes, start + y) != load(codes, before + y)) << LANES
+    for start in range(0, length, PAIR):
+        changed = _differing(codes, before, start)
         while changed:
-            place = x + trailing_zeros(changed)
+            place = start + trailing_zeros(changed)
             changed &= changed - 1
-            new, old = at(codes, start + place), at(codes, before + place)
+            new, old = at(codes, place), at(before, place)
             histogram[new] += 1
             histogram[old] -= 1
 
 
 @helper
-def count_run(counter: Counter, codes: np.ndarray, length: int, padding: int) -> None:
-    """Counts each key's first `length` codes, of which `padding` are zeros that are no pixel's."""
-    for key, earlier in enumerate(counter.earlier):
-        histogram = counter.counts[counter.offsets[key] :]
-        if earlier < 0:
-            _count_all(codes, key * RUN, length, histogram)
-            histogram[0] -= padding
-        else:
-            _count_changes(codes, key * RUN, earlier * RUN, length, histogram)
+def _emit(histogram: np.ndarray, output: Output, number: int) -> None:
+    """Writes the non-empty bins and their counts as histogram `number`."""
+    bins, values, used = output.bins, output.values, output.ends[number]
+    for start in range(0, len(histogram), PAIR):
+        occupied = mask_to_bits(load(histogram, start) != 0)
+        occupied |= mask_to_bits(load(histogram, start + LANES) != 0) << LANES
+        place, used = used, used + bit_count(occupied)
+        while occupied:
+            # Several, needed or not, since each exit from this loop is a mispredicted branch.
+            for _ in range(SPARE_ENTRIES):
+                index = start + trailing_zeros(occupied | -(2**63))
+                occupied &= occupied - 1
+                bins[np.uintp(place)] = index
+                values[np.uintp(place - output.origin)] = at(histogram, index)
+                place += 1
+    output.ends[number + 1] = used
 
 
 @helper
-def emit_histograms(
-    counter: Counter, bins: np.ndarray, values: np.ndarray, ends: np.ndarray
+def count_run(
+    counter: Counter, length: int, pixels: int, first: bool, last: bool, output: Output, number: int
 ) -> None:
-    """Appends each key's non-empty bins to `bins` and their counts to `values`; zeroes the counter.
+    """Counts each key's first `length` codes, of which all but `pixels` are zeros for padding.
 
-    A key's entries start at `ends[key]`, and `ends[key + 1]` is set to where they stop.
+    After a region's `last` run, the keys' histograms are written from histogram `number` on.
     """
-    for key, earlier in enumerate(counter.earlier):
-        counts, used = counter.counts[counter.offsets[key] : counter.offsets[key + 1]], ends[key]
-        if earlier >= 0:
-            for entry in range(ends[earlier], ends[earlier + 1]):
-                counts[at(bins, entry)] += at(values, entry - ends[0])
-        for start in range(0, len(counts), LANES):
-            occupied = mask_to_bits(load(counts, start) != 0)
-            if occupied:
-                while occupied:
-                    index = start + trailing_zeros(occupied)
-                    occupied &= occupied - 1
-                    bins[np.uintp(used)] = index
-                    values[np.uintp(used - ends[0])] = at(counts, index)
-                    used += 1
-                store(counts, start, 0)
-        ends[key + 1] = used
+    codes = counter.codes
+    for key in range(len(codes)):
+        store(codes[key], length, 0)
+    length += length % PAIR
+    for key in range(len(codes)):
+        bins, start, total_start, earlier = counter.layout[key]
+        histogram = counter.counts[start : start + bins]
+        if earlier >= 0 and _has_few_changes(codes[key], codes[earlier], length):
+            _count_changes(codes[key], codes[earlier], length, histogram)
+        else:
+            _count_all(codes[key], length, histogram)
+            histogram[0] -= length - pixels
+        if first and last:
+            _emit(histogram, output, number + key)
+            continue
+        totals = counter.totals[total_start : total_start + bins]
+        for index in range(bins):
+            totals[np.uintp(index)] += at(histogram, index)
+        if last:
+            _emit(totals, output, number + key)
+            for index in range(0, bins, LANES):
+                store(totals, index, 0)

@@ -6,11 +6,13 @@ rounded to a code for every Q (`rounding`), and counted (`counting`). LBP has no
 its codes from `binary`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tuner.kernels.binary import binary_codes
 from tuner.kernels.compiling import inlined, kernel, scratch
-from tuner.kernels.counting import RUN, Counter, count_run, emit_histograms
+from tuner.kernels.counting import Counter, Output, count_run
 from tuner.kernels.exact import ECLMP, LBP, Pattern
 from tuner.kernels.rounding import Coder, round_means
 from tuner.kernels.sampler import (
@@ -32,21 +34,32 @@ from tuner.kernels.sweep import BOUNDS, Sweep, bound_means
 from tuner.kernels.tiles import PITCH, Tile, fill_tile, tile_shape
 
 
+class _Run(NamedTuple):
+    """The codes that wait to be counted."""
+
+    length: np.intp
+    pixels: np.intp  # the rest are padding
+    first: np.bool_  # of its region
+
+
 @inlined
 def _count_tile(
     pattern: Pattern, tile: Tile, sampler: Sampler, sweep: Sweep, coder: Coder,
-    height: int, border: int, counter: Counter,
-) -> None:  # fmt: skip
-    """Adds the codes of a tile's pixels, less its border, to the histograms."""
+    height: int, border: int, counter: Counter, output: Output, run: _Run,
+) -> _Run:  # fmt: skip
+    """Adds the codes of a tile's pixels, less its border, to the run. A full run is counted."""
     width, differences, size = tile.width, sampler.differences, pattern.ring_size
     margin, rate = border * width + border, sweep.rates[0]
     end = height * width - margin
     # Np.intp, because numba would compile each callee again for a literal 0.
-    filled = place = counted = np.intp(0)
+    filled, (place, counted, first) = np.intp(0), run
     for pixel in range(margin, end, LANES):
         while filled < pixel + margin + LANES:  # just ahead, while the layers are in the cache
             fill_layers(pattern, tile, sampler.layers, filled)
             filled += LANES
+        if place + LANES == counter.codes.shape[1]:
+            count_run(counter, place, counted, first, np.bool_(False), output, np.intp(0))
+            place, counted, first = np.intp(0), np.intp(0), np.bool_(False)
         valid = np.intp(0)
         for start in range(border - pixel % width, LANES, width):
             if pixel + start < end:
@@ -60,26 +73,24 @@ def _count_tile(
                 bound_means(pattern, sweep, rows, size + part, mean * part, contrast, sums, valid)
             round_means(pattern, tile, coder, sweep.bounds, pixel, place, valid)
         place, counted = place + LANES, counted + bit_count(valid)
-        if place == RUN or pixel + LANES >= end:
-            count_run(counter, coder.codes, place, place - counted)
-            place = counted = np.intp(0)
+    return _Run(place, counted, first)
 
 
 @kernel
 def pattern_histograms(
     image: np.ndarray, dtype_like: np.ndarray, regions: np.ndarray,
     mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
-    betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, offsets: np.ndarray,
-    earlier: np.ndarray, counts: np.ndarray, bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
+    betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, layout: np.ndarray,
+    codes: np.ndarray, counts: np.ndarray, totals: np.ndarray,
+    bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
     """One sparse histogram for each region (top, left, height, width) and each key.
 
     A key is a beta with a Q: key k has `betas[beta_of[k]]` and `levels[k]`. `betas` descend. The
     planes have the type of the array `dtype_like`.
 
-    `counts` is zeroed working space, and is left zeroed. The keys' histograms lie in it at
-    `offsets`, which are multiples of LANES. Histogram i goes to `bins[ends[i]:ends[i + 1]]`, and
-    its counts likewise to `values`, which starts at `ends[0]`.
+    `layout`, `codes`, `counts` and `totals` are those of a `Counter`. Histogram i goes to
+    `bins[ends[i]:ends[i + 1]]`, and its counts likewise to `values`, which starts at `ends[0]`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
     pattern = Pattern(
@@ -100,22 +111,22 @@ def pattern_histograms(
         scratch(rows, np.float32),
         scratch(2 * len(betas) * BOUNDS, np.float32),
     )
-    codes, uncertain = scratch(keys * RUN, np.uint16), scratch(keys, np.intp)
-    last_bins = scratch(keys, np.uint16)
+    uncertain, last_bins = scratch(keys, np.intp), scratch(keys, np.uint16)
     for key in range(keys):
-        last_bins[key] = offsets[key + 1] - offsets[key] - 1
+        last_bins[key] = layout[key, 0] - 1
     coder = Coder(
         betas, beta_of, levels, last_bins, codes, uncertain, scratch(rows * SHORT_LANES, np.float64)
     )
     for index in range(len(betas)):
         sweep.rates[index] = min(max(1 / (betas[index] * divisor), 1e-25), 1e20)
 
-    counter = Counter(counts, offsets, earlier)
+    counter, output = Counter(codes, counts, totals, layout), Output(bins, values, ends, ends[0])
     align_stack()
     for region in range(len(regions)):
         top, left = regions[region, 0], regions[region, 1]
         bottom, right = top + regions[region, 2], left + regions[region, 3]
         down, across = tile_shape(right - left, border)
+        run = _Run(np.intp(0), np.intp(0), np.bool_(True))
         for y in range(top, bottom - 2 * border, down):
             for x in range(left, right - 2 * border, across):
                 height, width = (
@@ -125,7 +136,7 @@ def pattern_histograms(
                 tile = Tile(planes, width)
                 fill_tile(tile, image, mix, y, x, height)
                 set_stencil(points, width, sampler)
-                _count_tile(pattern, tile, sampler, sweep, coder, height, border, counter)
-        emit_histograms(
-            counter, bins, values[ends[region * keys] - ends[0] :], ends[region * keys :]
-        )
+                run = _count_tile(
+                    pattern, tile, sampler, sweep, coder, height, border, counter, output, run
+                )
+        count_run(counter, run.length, run.pixels, run.first, np.bool_(True), output, region * keys)

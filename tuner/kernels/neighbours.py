@@ -9,6 +9,7 @@ from tuner.kernels.compiling import kernel, scratch
 from tuner.kernels.simd import (
     LANES,
     at,
+    convert,
     fma,
     load,
     maximum,
@@ -22,12 +23,17 @@ from tuner.kernels.simd import (
 
 @kernel
 def nearest_distances(
-    pool: np.ndarray, starts: np.ndarray, weights: np.ndarray, tags: np.ndarray, out: np.ndarray
+    pool: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    divisors: np.ndarray,
+    tags: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """For each point and image, the distances to the nearest image of its class and of another.
 
     A point is one set of parameters. Its distances are the sum of the triangles at `starts[p]` in
-    `pool`, times `weights[p]`.
+    `pool`, times `weights[p]`. A pool of whole numbers is first divided by `divisors[p]`.
 
     `tags` is float32 (5, images + LANES): each image's index, class, condition, group and gallery.
     Only images that differ in both condition and group may match. A gallery is a subset of the
@@ -50,7 +56,10 @@ def nearest_distances(
                 distance = splat(0)
                 for term in range(point * starts.shape[1], (point + 1) * starts.shape[1]):
                     entry = at(starts, term) + row * (row - 1) // 2 + column
-                    distance = fma(load(pool, entry), at(weights, term), distance)
+                    own_part = convert(load(pool, entry), np.float32)
+                    if pool.itemsize == 2:
+                        own_part = own_part / at(divisors, term)
+                    distance = fma(own_part, at(weights, term), distance)
                 distance = where(load(tags, column) < row, maximum(distance, 0), np.inf)
                 for kind in (2 * pitch, 3 * pitch):
                     apart = load(tags, kind + column) != at(tags, kind + row)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tuner.kernels.compiling import helper, inlined
-from tuner.kernels.counting import RUN
 from tuner.kernels.exact import ECLMP, Pattern, exact_code, exact_differences, exact_mean
 from tuner.kernels.simd import (
     LANES,
@@ -44,7 +43,7 @@ class Coder(NamedTuple):
     beta_of: np.ndarray  # by key, its index in `betas`
     levels: np.ndarray  # by key, its Q
     last_bins: np.ndarray  # uint16, by key
-    codes: np.ndarray  # uint16 output: RUN codes for each key
+    codes: np.ndarray  # uint16 output: a row of codes for each key
     uncertain: np.ndarray  # scratch: by key, the bits of the lanes to redo
     exact: np.ndarray  # float64 scratch: a few pixels' differences
 
@@ -66,7 +65,7 @@ def _recompute_exactly(
                 radial = exact_mean(exact[: size * SHORT_LANES], coder.betas[known])
                 if joint:
                     around = exact_mean(exact[size * SHORT_LANES :], coder.betas[known])
-            q, start = coder.levels[key], key * RUN + place + lane
+            q, start = coder.levels[key], key * coder.codes.shape[1] + place + lane
             code = exact_code(radial, q)
             if joint:
                 code += exact_code(around, q) * q
@@ -101,7 +100,7 @@ def round_means(
         code, radial_unsure = _code(bounds, beta * BOUNDS, steps, base)
         # The ceiling keeps any input from indexing past a histogram.
         code = minimum(rounded_to_uint16(code), at(coder.last_bins, key))
-        store(coder.codes, key * RUN + place, where(bits_to_mask(valid), code, 0))
+        store(coder.codes, key * coder.codes.shape[1] + place, where(bits_to_mask(valid), code, 0))
         unsure = (unsure | radial_unsure) & valid
         coder.uncertain[np.uintp(key)] = unsure
         any_unsure |= unsure

@@ -14,7 +14,7 @@ from tuner.datasets.fingerprint import layout_digests
 from tuner.datasets.views import read_views
 from tuner.descriptors.probes import probe
 from tuner.model.model import Model
-from tuner.scoring.cache import source_digest
+from tuner.scoring.kept import source_digest
 
 _PROBED_IMAGES = 3
 _PROBE_SIDE = 64

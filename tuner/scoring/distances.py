@@ -40,6 +40,13 @@ def pair_distances(vectors: Vectors) -> np.ndarray:
     return out
 
 
+def pair_excesses(counts: Vectors) -> np.ndarray:
+    """For 16-bit counts of one total: `pair_distances` times half of that, as whole numbers."""
+    out = np.zeros(triangle_size(len(counts)), np.float32)
+    _add(counts, counts, counts.totals[0] / 2, out)
+    return out.astype(np.uint16)
+
+
 def cross_distances(
     terms: Iterable[tuple[Vectors, Vectors, float]], shape: tuple[int, int]
 ) -> np.ndarray:

@@ -17,7 +17,7 @@ from tuner.descriptors.descriptor import Descriptor
 from tuner.errors import DataError
 from tuner.kernels.neighbours import nearest_distances
 from tuner.kernels.simd import LANES
-from tuner.scoring.cache import BlockCache
+from tuner.scoring.cache import BlockCache, Located
 from tuner.scoring.distances import TIED_WITHIN
 from tuner.space import Params
 
@@ -116,12 +116,13 @@ class NeighbourFitness:
         self._galleries, tags = galleries.max() + 1, np.vstack([tags, galleries])
         self._tags = np.pad(tags, ((0, 0), (0, LANES)), constant_values=2**24).astype(np.float32)
 
-    def _nearest(self, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def _nearest(self, located: Located) -> np.ndarray:
+        starts = located.starts
         pool, images, workers = self._cache.pool, self._cache.images, self._cache.workers.local
         nearest = np.empty((len(starts), 2, self._galleries, images), np.float32)
 
         def search(some: slice) -> None:
-            nearest_distances(pool, starts[some], weights[some], self._tags, nearest[some])
+            nearest_distances(pool, *(own[some] for own in located), self._tags, nearest[some])
 
         step = max(
             math.ceil(len(starts) / workers.count), _TASK_DISTANCES // (starts[0].size * images**2)
@@ -131,8 +132,8 @@ class NeighbourFitness:
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
         scores = []
-        for starts, weights in self._cache.locate([self._descriptor.terms(p) for p in points]):
-            nearest = self._nearest(starts, weights)[..., self._matched]
+        for located in self._cache.locate([self._descriptor.terms(p) for p in points]):
+            nearest = self._nearest(located)[..., self._matched]
             for point, (same, other) in enumerate(nearest.min(axis=2).astype(float)):
                 gaps = (other - same) / np.maximum(other + same, 1e-300)
                 found = {

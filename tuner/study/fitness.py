@@ -9,14 +9,14 @@ from itertools import compress
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.networks.cache import BATCH, pooled_layers
 from tuner.descriptors.validity import is_valid
-from tuner.files import cache_folder
 from tuner.parallel import Workers
 from tuner.progress import counter
 from tuner.records import StudyRecord
-from tuner.scoring.cache import BlockCache, DiskCache, Metric
+from tuner.scoring.cache import BlockCache, Metric
 from tuner.scoring.cross_validation import CAUTIOUS, CrossValidation
 from tuner.scoring.distances import pair_distances
 from tuner.scoring.fitness import Fitness, NeighbourFitness, Score
+from tuner.scoring.kept import KeptTriangles
 from tuner.search.recipes import untuned_recipe
 from tuner.space import Params
 from tuner.study.store import Store
@@ -61,12 +61,12 @@ class TuningFitness:
 
     def _cache(self, metric: Metric) -> BlockCache:
         space, descriptor, views = self.record.space, self.descriptor, self.tuning.views
-        disk, root = None, cache_folder()
+        disk = None
         # Continuous values never recur, and a user's function may change unseen.
         reusable = not descriptor.function and all(d.values for d in space.dimensions)
-        if self.store and root and reusable:
+        if self.store and reusable:
             owner = f"{self.store.display} {descriptor.name} {descriptor.network} {metric.__name__}"
-            disk = DiskCache(root, owner, views, fresh=not self.store.names())
+            disk = KeptTriangles(owner, views, fresh=not self.store.names())
         describe = self.tuning.describe if self.tuning.shared else None
         distances = BlockCache(views, self.workers, disk=disk, describe=describe, metric=metric)
         distances.expect(descriptor.blocks, space, self.expected_points)

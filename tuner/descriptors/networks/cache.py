@@ -1,14 +1,11 @@
 """Passes each image through a network once, for all its layers, every fold and later runs.
 
-The pooled layers are kept under a digest of the pixels, in memory and in one SQLite file. Whatever
-cannot be read from that or written to it is computed again.
+The pooled layers are kept under a digest of the pixels, in memory and on disk.
 """
 
 import hashlib
-import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -19,7 +16,8 @@ import numpy as np
 
 from tuner.datasets.views import View, pixel_digests
 from tuner.descriptors.networks.fetching import find_network, network_folder
-from tuner.files import FilePath, cache_folder
+from tuner.disk_cache import DiskCache
+from tuner.files import FilePath
 from tuner.records import Network
 
 if TYPE_CHECKING:
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
 BATCH = 16
 MAX_DISK_BYTES = 2**30
 _MAX_MEMORY_BYTES = 2**28
-_FILE = "networks.sqlite"
 
 _lock = threading.Lock()  # PyTorch has threads of its own, so one pass runs at a time
 _memory: dict[bytes, bytes] = {}  # the oldest first
@@ -61,35 +58,8 @@ def _keys(network: Network, views: Sequence[View]) -> list[bytes]:
     return [hashlib.sha256(_code() + text).digest()[:16] for text in texts]
 
 
-@contextmanager
-def _database(folder: Path) -> Iterator[sqlite3.Connection]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(folder / _FILE)) as database, database:
-        database.execute("CREATE TABLE IF NOT EXISTS pooled (key BLOB UNIQUE, layers BLOB)")
-        yield database
-
-
-def _read(keys: Sequence[bytes]) -> dict[bytes, bytes]:
-    if keys and (folder := cache_folder()):
-        with suppress(OSError, sqlite3.Error), _database(folder) as database:
-            query = "SELECT key, layers FROM pooled WHERE key = ?"
-            return dict(row for key in keys for row in database.execute(query, [key]))
-    return {}
-
-
-def _write(rows: dict[bytes, bytes]) -> None:
-    if folder := cache_folder():
-        with suppress(OSError, sqlite3.Error), _database(folder) as database:
-            database.executemany("INSERT OR IGNORE INTO pooled VALUES (?, ?)", rows.items())
-            [(used,)] = database.execute(
-                "SELECT (page_count - freelist_count) * page_size "
-                "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-            )
-            if used > MAX_DISK_BYTES:  # the oldest quarter goes
-                database.execute(
-                    "DELETE FROM pooled "
-                    "WHERE rowid <= (SELECT (3 * MIN(rowid) + MAX(rowid)) / 4 FROM pooled)"
-                )
+def _disk() -> DiskCache:
+    return DiskCache("networks", MAX_DISK_BYTES)
 
 
 def _compute(network: Network, images: dict[bytes, np.ndarray]) -> dict[bytes, bytes]:
@@ -107,9 +77,7 @@ def forget(network: Network, views: Sequence[View]) -> None:
     with _lock:
         for key in keys:
             _memory.pop(key, None)
-        if folder := cache_folder():
-            with suppress(OSError, sqlite3.Error), _database(folder) as database:
-                database.executemany("DELETE FROM pooled WHERE key = ?", zip(keys))
+            _disk().discard(key)
 
 
 def pooled_layers(network: Network, views: Sequence[View]) -> list[np.ndarray]:
@@ -117,12 +85,12 @@ def pooled_layers(network: Network, views: Sequence[View]) -> list[np.ndarray]:
     keys = _keys(network, views)
     with _lock:
         found = {key: _memory[key] for key in keys if key in _memory}
-        found |= _read([key for key in keys if key not in found])
+        found |= dict(_disk().get([key for key in keys if key not in found]))
         crops = (crop for view in views for crop in view.crops())
         missing = ((key, crop) for key, crop in zip(keys, crops, strict=True) if key not in found)
         while batch := dict(islice(missing, BATCH)):
             computed = _compute(network, batch)
-            _write(computed)
+            _disk().put(computed)
             found |= computed
         _memory.update(found)
         excess = len(_memory) - _MAX_MEMORY_BYTES // len(found[keys[0]])
