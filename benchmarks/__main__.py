@@ -17,6 +17,7 @@ NAMES = (
     "model",
     "folds",
     "rawfoot",
+    "release",
     "searches",
 )
 

@@ -1,10 +1,13 @@
-"""Held-out accuracy of `tuner auto` on real textures, and the time of its whole USPtex run.
+"""Held-out accuracy of `tuner auto` on real textures, with and without a network.
+
+The network is $TUNER_TEST_NETWORK, if that is set. Its layers are cached in $TUNER_CACHE.
 
 The relit set is every third class of USPtex under four lights made in software. Its searches see
 the training images under all the lights; then a gallery under one light meets test images under
 another. ECLMP is tuned by the GA with its defaults.
 """
 
+import os
 import tempfile
 from pathlib import Path
 from statistics import fmean
@@ -13,14 +16,13 @@ from typing import Any
 import numpy as np
 
 import tuner
-from benchmarks.timing import CORES, numpy_seconds, real_data, tuner_command
+from benchmarks.timing import real_data
 from tuner.datasets.catalog import load_dataset
 from tuner.datasets.dataset import Dataset
 from tuner.datasets.sampling import training_samples
 
 LIGHTS = {"neutral": (1, 1, 1), "dim": (0.25,) * 3, "warm": (1, 0.7, 0.4), "cool": (0.55, 0.75, 1)}
 SEEDS = 3
-FITNESSES, IMAGES = 20, 382  # of the NumPy yardstick
 
 
 def relit(dataset: Dataset) -> Dataset:
@@ -43,15 +45,26 @@ def relit(dataset: Dataset) -> Dataset:
     return tuner.from_arrays(images, labels, split=split, conditions=conditions, groups=groups)
 
 
-def _accuracy(studies: list[dict[str, Any]]) -> dict[str, Any]:
-    by_seed = [study["held_out"]["accuracy"] for study in studies]
+def _protocols(data: Path) -> dict[str, dict[str, Any]]:
+    kth = {"dataset": "kth-tips2b", "data": data}
     return {
-        "accuracy": fmean(by_seed),
-        "by_seed": by_seed,
-        "first_interval": studies[0]["held_out"]["interval"],
-        "untuned_eclmp": studies[0]["baseline"]["reference"]["accuracy"],
-        "untuned_wide": studies[0]["comparison"]["reference"]["accuracy"],
+        "KTH-TIPS2-b, train three": kth | {"protocol": "train-three"},
+        "KTH-TIPS2-b, train one": kth | {"protocol": "train-one"},
+        "dtd10": {"dataset": data / "dtd10", "folds": 2},
+        "eurosat5": {"dataset": data / "eurosat5", "folds": 2},
+        "KTH-TIPS2-b, paper": kth,
+        "USPtex": {"dataset": "usptex", "data": data},
     }
+
+
+def _accuracies(options: dict[str, Any], store: Path) -> dict[str, object]:
+    record = tuner.auto(storage=store, **options)
+    results = {"auto": record.held_out, "untuned eclmp": record.baseline.reference}
+    if network := os.environ.get("TUNER_TEST_NETWORK"):
+        results["with the network"] = tuner.auto(storage=store, network=network, **options).held_out
+        [alone] = tuner.compare(storage=store, network=network, classifier="lda", **options).rows
+        results["the network alone"] = alone.held_out
+    return {name: [found.accuracy, *found.interval] for name, found in results.items()}
 
 
 def _relit_errors(dataset: Dataset) -> dict[str, float]:
@@ -65,16 +78,7 @@ def _relit_errors(dataset: Dataset) -> dict[str, float]:
 
 def measure() -> dict[str, Any]:
     data = real_data()
-    tuner_command("auto", "--dataset", "demo")  # compiles
-    figures: dict[str, Any] = {}
-    for name in ("usptex", "kth-tips2b"):
-        command = ("auto", "--dataset", name, "--data", data, "--json")
-        runs = [tuner_command(*command, "--seed", seed) for seed in range(SEEDS)]
-        figures[name] = _accuracy([run.result for run in runs]) | {
-            "seconds": fmean(run.seconds for run in runs),
-            "peak_mb": max(run.peak_mb for run in runs),
-        }
-    usptex = load_dataset("usptex", data)
-    each = numpy_seconds([sample.source.read() for sample in usptex.samples[::60]])
-    figures["usptex"]["numpy_seconds"] = each * FITNESSES * IMAGES / CORES
-    return figures | {"relit": _relit_errors(relit(usptex))}
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder, "tuner.db")
+        figures = {name: _accuracies(own, store) for name, own in _protocols(data).items()}
+    return figures | {"relit": _relit_errors(relit(load_dataset("usptex", data)))}

@@ -133,6 +133,17 @@ def test_one_specimen_a_class_is_not_tuned_on():
     assert tuner.auto(dataset, across_groups=False).distinct > 1
 
 
+def test_turning_the_rule_off_is_another_study_where_only_the_folds_have_one_group():
+    images, labels = labelled()
+    dataset = tuner.from_arrays(
+        images, labels, groups=[f"{c} {i % 2}" for i, c in enumerate(labels)]
+    )
+    default, told = (tuner.auto(dataset, folds=2, across_groups=rule) for rule in (None, False))
+    assert default.study != told.study
+    commands = [rerun(record, BLEND.space, True)[1] for record in (default, told)]
+    assert ["across_groups=False" in command for command in commands] == [False, True]
+
+
 def test_pauses_and_jobs_change_no_trial():
     dataset = halves(*labelled(each=16, shape=(16, 16)))
     whole = tuner.auto(dataset, study="whole", jobs=1)

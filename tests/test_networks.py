@@ -126,9 +126,12 @@ def test_a_model_file_knows_its_network_and_follows_it(transformers, vit, tmp_pa
 
     moved, new = shutil.move(vit, tmp_path / "moved"), [texture(99)]
     fresh_process()
-    with pytest.raises(tuner.TunerError, match="is gone. Say where it is with --network"):  # noqa: RUF043
+    with pytest.raises(tuner.TunerError, match="Say where it is with --network"):
         tuner.predict(new, model=file)
     assert run_json("predict", folder, "--model", file, "--network", moved)["predictions"] == before
+    assert "is gone" in run("export", study["study"], "--output", file, status=2).output
+    run("export", study["study"], "--output", tmp_path / "again.tuner", "--network", moved)
+    assert len(tuner.predict(new, model=tmp_path / "again.tuner")) == 1
     save(transformers, vit, seed=1)
     with pytest.raises(tuner.TunerError, match="have changed since its study"):
         tuner.predict(new, model=file)
@@ -158,6 +161,15 @@ def test_with_one_specimen_a_class_only_the_late_layers_are_kept(vit):
     assert [name for name, weight in record.families.items() if record.params[weight]] == [
         "late_layers"
     ]
+
+
+def test_a_network_that_does_not_suit_the_images_is_left_out(vit):
+    images = [texture(n, (24, 24), 0.5 + n // 40) for n in range(120)]
+    labels = [n // 40 for n in range(120)]
+    for groups in (None, [n // 20 for n in range(120)]):
+        record = tuner.auto(tuner.from_arrays(images, labels, groups=groups), network=vit)
+        assert record.settings.one_group == bool(groups)
+        assert record.held_out.accuracy == 100
 
 
 def _pickled(folder):

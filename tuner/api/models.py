@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from tuner.api.sources import DataSource
 from tuner.arguments import type_checked
 from tuner.datasets.arrays import array_entries, name_of
@@ -25,6 +27,7 @@ from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.mapped import PAPER_Q, beta_params
 from tuner.descriptors.networks import with_network
 from tuner.descriptors.networks.cache import opened_network
+from tuner.descriptors.networks.fetching import network_folder
 from tuner.errors import DataError, TunerError, unknown
 from tuner.files import FilePath
 from tuner.model.model import Model
@@ -32,7 +35,12 @@ from tuner.model.references import published_model, untuned_origin
 from tuner.parallel import Workers
 from tuner.records import StudyRecord
 from tuner.report.parameters import read_export
-from tuner.scoring.classifier_choice import check_classifier, check_params, check_some_params
+from tuner.scoring.classifier_choice import (
+    check_classifier,
+    check_overrides,
+    check_params,
+    check_some_params,
+)
 from tuner.space import with_q
 
 
@@ -168,6 +176,11 @@ class ModelChoice:
         self._overrides = check_some_params(space, given)
 
     def model(self, dataset: Dataset | None = None, storage: FilePath | None = None) -> Model:
+        model = self._model(dataset, storage)
+        check_overrides(model.params, self._overrides, model.descriptor.space)
+        return model
+
+    def _model(self, dataset: Dataset | None, storage: FilePath | None) -> Model:
         if self._tuned:
             folded = dataset is not None and dataset.resampling is not None
             tuned = with_fold_models(self._tuned, storage) if folded else self._tuned
@@ -266,10 +279,14 @@ def fit_study(
     source: DataSource,
     descriptor: Descriptor | None,
     plugin: FilePath | None,
+    network: FilePath | None,
     workers: Workers,
 ) -> Model:
     """A study's model, fitted to the very training images that its accuracy was measured with."""
-    model = study_model(record, descriptor, plugin)
+    model = study_model(record, descriptor, plugin, network)
+    if found := model.descriptor.network:
+        network_folder(found)  # the model file must not name one that is gone
+        model = replace(model, study=structs.replace(record, network=found))
     images, unchanged = own_training_images(record, source, workers)
     model.check_images(workers, images)
     if not unchanged:

@@ -111,6 +111,7 @@ def export(
     data: FilePath | None = None,
     descriptor: "Descriptor | None" = None,
     plugin: FilePath | None = None,
+    network: FilePath | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> str | None:
@@ -124,6 +125,7 @@ def export(
         output: The file to write. A name that ends in .tuner gets the model, for `load_model`.
         dataset, labels, data: For a model: the study's images, if they have moved or are arrays.
         descriptor, plugin: For a model of your own descriptor: its function, or its Python file.
+        network: For a model with a network: its folder, if that has moved.
         jobs, progress: For a model, as for `tune`.
 
     Returns:
@@ -153,9 +155,9 @@ def export(
 
         with Workers(jobs, progress=progress) as workers:
             source = DataSource(dataset, labels, data)
-            fit_study(_only(records), source, descriptor, plugin, workers).save(output)
+            fit_study(_only(records), source, descriptor, plugin, network, workers).save(output)
         return None
-    if any(option is not None for option in (dataset, labels, data, descriptor, plugin)):
+    if any(option is not None for option in (dataset, labels, data, descriptor, plugin, network)):
         raise TunerError("Only a model file, FILE.tuner, needs the study's images or descriptor.")
     tables = paper_tables(records) if format == "latex" else export_tables(records)
     content = export_data(records)

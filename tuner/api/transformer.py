@@ -67,8 +67,8 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
     export is needed, and learns the columns from the first few images.
 
     Args:
-        study, export, descriptor, plugin, published_for, betas, params, q, storage, jobs: As for
-            `tuner.features`.
+        study, export, descriptor, plugin, network, published_for: As for `tuner.features`.
+        betas, params, q, storage, jobs: As for `tuner.features`.
 
     Raises:
         TunerError: From `fit` or `transform`, as for `tuner.features`.
@@ -91,6 +91,7 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         export: FilePath | None = None,
         descriptor: str | Descriptor | None = None,
         plugin: FilePath | None = None,
+        network: FilePath | None = None,
         published_for: str | None = None,
         betas: Sequence[float] | None = None,
         params: Mapping[str, Any] | None = None,
@@ -102,6 +103,7 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         self.export = export
         self.descriptor = descriptor
         self.plugin = plugin
+        self.network = network
         self.published_for = published_for
         self.betas = betas
         self.params = params

@@ -8,6 +8,7 @@ from tuner.cli.options import (
     jobs_option,
     json_option,
     moved_data_options,
+    network_option,
     plugin_option,
     predictions_option,
     storage_option,
@@ -73,6 +74,7 @@ def show(
 @table_options
 @moved_data_options
 @plugin_option
+@network_option("Where the study's network lies now.")
 @jobs_option
 def export(
     names: tuple[str, ...],

@@ -24,6 +24,7 @@ from tuner.kernels.simd import (
     load_short,
     mask_to_bits,
     minimum,
+    prefetch,
     rounded_to_uint16,
     splat,
     store,
@@ -100,7 +101,9 @@ def round_means(
         code, radial_unsure = _code(bounds, beta * BOUNDS, steps, base)
         # The ceiling keeps any input from indexing past a histogram.
         code = minimum(rounded_to_uint16(code), at(coder.last_bins, key))
-        store(coder.codes, key * coder.codes.shape[1] + place, where(bits_to_mask(valid), code, 0))
+        start = key * coder.codes.shape[1] + place
+        store(coder.codes, start, where(bits_to_mask(valid), code, 0))
+        prefetch(coder.codes, start + LANES)  # the processor cannot follow so many rows by itself
         unsure = (unsure | radial_unsure) & valid
         coder.uncertain[np.uintp(key)] = unsure
         any_unsure |= unsure

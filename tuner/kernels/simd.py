@@ -365,6 +365,19 @@ def load_short(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts to bring an element that is soon to be written into the cache. It need not exist."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer, _ = _pointer(context, builder, signature, args, types.uint8)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(call, [pointer, _INT32(1), _INT32(3), _INT32(1)])  # write, keep, data
+
+    return types.none(array, index), lower
+
+
+@intrinsic
 def at(_: Any, array: Any, index: Any) -> Any:
     """One element, without numba's test for a negative index."""
     return _load_intrinsic(array.dtype, array, index)

@@ -105,5 +105,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     across_groups: bool = False
     # Whether most classes have a single group, so that `auto` can learn nothing about new ones.
     one_group: bool = False
+    rules_off: bool = False  # whether `auto` was told to ignore groups or conditions
     start: Start | None = None
     valid_region: str | None = None  # a digest of which points a user's descriptor calls valid

@@ -171,7 +171,7 @@ def _space(record: StudyRecord) -> Iterator[str]:
     alike = defaultdict(list)
     for dimension in record.space.free:
         alike[_extent(dimension)].append(dimension.name)
-    if alike:
+    if alike and not record.settings.one_group:
         ranges = (f"{_named(names)} {extent}" for extent, names in alike.items())
         yield f"We varied {'; '.join(ranges)}."
     fixed = [f"{d.name} at {shown(d.decode(0))}" for d in record.space.dimensions if is_fixed(d)]
@@ -219,6 +219,9 @@ def _search(record: StudyRecord) -> Iterator[str]:
     yield f"{fitness}."
     if record.unmatched:
         yield f"It left out {counted(record.unmatched, 'image')} with no such match."
+    if settings.one_group:
+        yield "Most classes had one group, which no fold could hold out, so there was no search."
+        return
     if not record.space.free:
         yield "With no free parameter, there was no search."
         return

@@ -8,7 +8,13 @@ from tuner.report.analysis import analysis_tables
 from tuner.report.parameters import export_notes
 from tuner.report.repeats import repeats_summary
 from tuner.report.table import Cell, Rounded, Table, shown
-from tuner.report.wording import block_columns, dataset_label, interval_text, resampling_text
+from tuner.report.wording import (
+    block_columns,
+    dataset_label,
+    interval_text,
+    resampling_text,
+    unused_parameters,
+)
 
 _MOST_FOLDS = 10  # that get a row each
 
@@ -39,7 +45,8 @@ def _blocks(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
 
 def _shared(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
     placed = {name for columns in block_columns(record).values() for name in columns.values()}
-    for name in record.space.names:
+    unused = unused_parameters(record.params or {})
+    for name in (name for name in record.space.names if name not in unused):
         if name not in placed:
             yield "Q" if name == "q" else name, (record.params or {}).get(name)
 

@@ -65,12 +65,19 @@ def _classifier_and_space(record: StudyRecord, default: Space | None) -> dict[st
     return {"classifier": given, **_space_options(space, usual)}
 
 
+def _keeps_defaults(record: StudyRecord) -> bool:
+    """Whether `auto` left the rules to the data, which is not the same as turning them off."""
+    settings = record.settings
+    return settings.search == "auto" and settings.objective == "cautious" and not settings.rules_off
+
+
 def _across_groups(record: StudyRecord) -> bool | None:
     """None where there are no groups for the option to act on, or they are a named dataset's."""
     data = record.data
     grouped = data.groups != data.samples and data.dataset not in NAMED
-    grouped = grouped and not record.settings.one_group  # which only the default brings about
-    return record.settings.across_groups or (False if grouped else None)
+    return record.settings.across_groups or (
+        False if grouped and not _keeps_defaults(record) else None
+    )
 
 
 def _start(record: StudyRecord) -> str | None:
@@ -101,7 +108,7 @@ def _options(record: StudyRecord, default: Space | None) -> dict[str, Any]:
         "objective": settings.objective,
         "per_class": settings.per_class,
         "across_conditions": settings.across_conditions
-        or (False if settings.search == "auto" and not settings.one_group else None),
+        or (False if settings.search == "auto" and not _keeps_defaults(record) else None),
         "across_groups": _across_groups(record),
         "ga": {k: v for k, v in asdict(settings.ga or GaOptions()).items() if v != usual[k]}
         or None,

@@ -60,6 +60,14 @@ def check_some_params(space: Space, params: Mapping[str, object]) -> Params:
     return {name: space[name].check(v) for name, v in params.items() if name not in own} | own
 
 
+def check_overrides(params: Params, overrides: Mapping[str, object], space: Space) -> None:
+    """Refuses to set the regularisation of a classifier that is not the one in use."""
+    for name, own in REGULARISATION.items():
+        given = own.name in overrides and own.name not in space.names
+        if given and params.get(CLASSIFIER.name) != name and overrides[own.name] != own.decode(0.5):
+            raise TunerError(f"{own.name} needs --classifier {name}.")
+
+
 def check_params(space: Space, params: Mapping[str, object]) -> Params:
     """A whole set of them. A classifier's regularisation has a default."""
     own = _classifiers_own(space, params)
@@ -68,8 +76,6 @@ def check_params(space: Space, params: Mapping[str, object]) -> Params:
         own.setdefault(regularisation.name, regularisation.decode(0.5))
     elif own == {CLASSIFIER.name: NEAREST}:
         return checked
-    elif own and CLASSIFIER.name not in own:
-        raise TunerError(f"{min(own)} needs --classifier {min(own).partition('_')[0]}.")
     return checked | own
 
 

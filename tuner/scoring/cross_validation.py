@@ -102,8 +102,8 @@ def _leads(
 class CrossValidation:
     """Scores points by accuracy, by margin, or by cautious accuracy.
 
-    That last is the accuracy of the `untuned` point, plus the least gain over it that the 95 %
-    interval of their paired difference allows. So only a gain beyond noise beats the untuned point.
+    That last is the accuracy of the best `untuned` point, plus the least gain over it that the
+    interval of their paired difference allows. So only a gain beyond noise beats that point.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class CrossValidation:
         rules: tuple[bool, bool],  # across conditions, and across groups
         seed: int,
         objective: str,
-        untuned: Params,
+        untuned: Sequence[Params],
         workers: Workers,
     ) -> None:
         self._descriptor, self._caches = descriptor, caches
@@ -152,18 +152,20 @@ class CrossValidation:
             return np.concatenate(list(leads))
 
     @cached_property
-    def _untuned_leads(self) -> np.ndarray:
-        return self._validate(self._untuned)
+    def _untuned_leads(self) -> list[np.ndarray]:
+        return [self._validate(point) for point in self._untuned]
 
     def _score(self, point: Params) -> Score:
-        is_untuned = point == self._untuned
-        leads = self._untuned_leads if is_untuned else self._validate(point)
+        is_untuned = point in self._untuned
+        leads = (
+            self._untuned_leads[self._untuned.index(point)] if is_untuned else self._validate(point)
+        )
         found = {"accuracy": 100 * int((leads > 0).sum()) / len(leads)}
         if self._objective != CAUTIOUS:  # whose ties must go to the untuned point, the first
             found["margin"] = float(np.tanh(leads / (leads.std() or 1)).mean())
             return Score(found.pop(self._objective), found)
         if is_untuned:
             return Score(found["accuracy"], found)
-        before = self._untuned_leads > 0
+        before = max((own > 0 for own in self._untuned_leads), key=np.count_nonzero)
         interval, _ = paired_test(self._design, leads > 0, before, RIVALS)
         return Score(100 * float(before.mean()) + (interval or [-100])[0], found)

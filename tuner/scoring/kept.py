@@ -9,6 +9,7 @@ import numpy as np
 
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Block, Setting
+from tuner.descriptors.functions import FunctionBlock
 from tuner.disk_cache import DiskCache
 
 MAX_BYTES = 2**31  # for all tuning sets; one study writes at most half of it
@@ -27,7 +28,10 @@ def source_digest() -> str:
 
 
 class KeptTriangles:
-    """Those of these views, for one `owner`. `fresh` discards any that are there."""
+    """Those of these views, for one `owner`. `fresh` discards any that are there.
+
+    A function's are not kept, since a user's own may change unseen.
+    """
 
     def __init__(self, owner: str, views: Sequence[View], fresh: bool) -> None:
         digest = hashlib.sha256(ascii((owner, source_digest())).encode())
@@ -50,6 +54,7 @@ class KeptTriangles:
             yield named[name], np.frombuffer(data, dtype)
 
     def put(self, triangles: Mapping[Key, np.ndarray]) -> None:
+        triangles = {k: own for k, own in triangles.items() if not isinstance(k[0], FunctionBlock)}
         self._bytes_left -= sum(triangle.nbytes for triangle in triangles.values())
         if self._bytes_left >= 0:
             self._disk.put({self._name(k, own.dtype): own.data for k, own in triangles.items()})

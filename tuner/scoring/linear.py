@@ -17,7 +17,7 @@ from tuner.scoring.classifiers import NearestNeighbour, Predicted
 from tuner.scoring.designs import CentredBlock, Design, Dual, Primal
 from tuner.scoring.features import Features
 
-MAX_VALUES = 2**29  # of the one dense matrix that a fit needs, at eight bytes each
+MAX_VALUES = 2**29  # in the dense matrices of a fit, at eight bytes each
 _SCORED_VALUES = 2**22  # of the samples that are made dense at once
 _LEAST_SPREAD = 1e-3  # of the total variance; a class of one sample shows none
 _SVM_STEPS, _SVM_TOLERANCE, _RELAXATION = 1000, 5e-3, 1.7
@@ -66,7 +66,8 @@ class LinearClassifier(ABC):
     def fit(self, features: Features, classes: np.ndarray) -> FittedLinear:
         blocks = [CentredBlock(vectors) for vectors in features.blocks]
         width, members = sum(len(b.bins) for b in blocks), classes[:, None] == np.unique(classes)
-        if features.rows * min(features.rows, width) > MAX_VALUES:
+        side = min(features.rows, width)  # of the matrix to solve, of which there are copies
+        if (features.rows + 3 * side) * side > MAX_VALUES:
             raise TunerError(
                 f"A linear classifier of {features.rows:,} images with {width:,} features would "
                 f"take over {8 * MAX_VALUES // 2**30} GB. Give --classifier 1nn, or a lower --q."

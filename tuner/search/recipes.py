@@ -28,17 +28,29 @@ def _keeping(kept: Sequence[str], descriptor: Descriptor, space: Space) -> Param
     return middle | {name: 0.0 for name in dropped if 0 in (space[name].values or ())}
 
 
-def untuned_recipe(descriptor: Descriptor, space: Space, one_group: bool) -> Params:
-    """Where one specimen must stand for a class, a network's late layers do best on their own."""
+def _parts(descriptor: Descriptor, space: Space) -> list[Params]:
+    """Any network alone, and the rest without it."""
+    if not descriptor.network:
+        return []
+    rest = [name for name in _weights(descriptor) if name not in _NETWORK]
+    return [_keeping(kept, descriptor, space) for kept in (_NETWORK, rest)]
+
+
+def untuned_recipes(descriptor: Descriptor, space: Space, one_group: bool) -> list[Params]:
+    """The most accurate of these, or the first of equals, is what a trial has to beat beyond noise.
+
+    Where one specimen must stand for a class, a network's late layers do best on their own.
+    """
     if one_group and descriptor.network:
-        return _keeping([LATE_WEIGHT], descriptor, space)
-    return valid_middle(descriptor, space)
+        return [_keeping([LATE_WEIGHT], descriptor, space)]
+    return [valid_middle(descriptor, space), *_parts(descriptor, space)]
 
 
 class RecipeSearch(CoordinateSearch):
     """For the cautious accuracy on so many `images`.
 
-    With `one_group` in most classes, no fold can show a new specimen, and nothing is searched.
+    With `one_group` in most classes, no fold can show a new specimen, so nothing is searched. The
+    folds can still show that a network does not suit the images at all.
     """
 
     def __init__(
@@ -49,36 +61,44 @@ class RecipeSearch(CoordinateSearch):
         self.batches += 1
 
     def _search(self) -> Proposals:
-        start = untuned_recipe(self._descriptor, self._space, self._one_group)
+        descriptor, space = self._descriptor, self._space
+        tried = untuned_recipes(descriptor, space, self._one_group)
         if self._one_group:
-            yield [start]
+            yield (
+                [*tried, *untuned_recipes(descriptor, space, False)]
+                if descriptor.network
+                else tried
+            )
             return "not tuned: most classes have one group, so no fold can show a new one"
-        rivals = [start | {CLASSIFIER.name: name} for name in self._other_classifiers(start)]
+        untuned = len(tried)
         # 1-NN costs next to nothing, so it is shown even where it cannot win.
-        first = [start, *(point for point in rivals if point[CLASSIFIER.name] == NEAREST)]
-        scores = list((yield first))
-        if (100 - scores[0]) * self._images <= 100 * _FEW_ERRORS:
+        tried += [
+            tried[0] | {CLASSIFIER.name: n} for n in self._other_classifiers() if n == NEAREST
+        ]
+        scores = list((yield tried))
+        score = max(scores[:untuned])
+        if (100 - score) * self._images <= 100 * _FEW_ERRORS:
             return "the untuned recipe leaves no room for a gain beyond noise"
-        if second := [point for point in (*rivals, *self._parts()) if point not in first]:
-            scores += yield second
-        best = max(scores)
-        return (yield from self._climb([*first, *second][scores.index(best)], best))
+        start = tried[scores.index(score)]
+        rivals = [start | {CLASSIFIER.name: name} for name in self._other_classifiers()]
+        if rivals := [point for point in (*rivals, *self._families()) if point not in tried]:
+            scores += yield rivals
+        score = max(scores)
+        return (yield from self._climb([*tried, *rivals][scores.index(score)], score))
 
-    def _other_classifiers(self, start: Params) -> list[str]:
+    def _other_classifiers(self) -> list[str]:
         if CLASSIFIER not in self._space.dimensions:
             return []
-        return [str(name) for name in CLASSIFIER.values if name != start[CLASSIFIER.name]]
+        return [str(name) for name in CLASSIFIER.values if name != CLASSIFIER.decode(0.5)]
 
-    def _parts(self) -> list[Params]:
-        """Single steps seldom gain beyond noise, so these go far: each part and family alone."""
+    def _families(self) -> list[Params]:
+        """Single steps seldom gain beyond noise, so these go far: each family alone."""
         weights = _weights(self._descriptor)
-        parts = [[name] for name in weights] if len(weights) <= _MOST_FAMILIES else []
-        if self._descriptor.network:
-            parts += [list(_NETWORK), [name for name in weights if name not in _NETWORK]]
-        return [_keeping(kept, self._descriptor, self._space) for kept in parts]
+        if len(weights) > _MOST_FAMILIES:
+            return []
+        return [_keeping([name], self._descriptor, self._space) for name in weights]
 
     def _matters(self, point: Params, name: str) -> bool:
-        users = [classifier for classifier, own in REGULARISATION.items() if own.name == name]
-        if users and CLASSIFIER in self._space.dimensions:
-            return point[CLASSIFIER.name] in users
+        if name not in self._descriptor.space.names and name != CLASSIFIER.name:
+            return REGULARISATION.get(str(point[CLASSIFIER.name]), CLASSIFIER).name == name
         return super()._matters(point, name)

@@ -17,7 +17,7 @@ from tuner.scoring.cross_validation import CAUTIOUS, CrossValidation
 from tuner.scoring.distances import pair_distances
 from tuner.scoring.fitness import Fitness, NeighbourFitness, Score
 from tuner.scoring.kept import KeptTriangles
-from tuner.search.recipes import untuned_recipe
+from tuner.search.recipes import untuned_recipes
 from tuner.space import Params
 from tuner.study.store import Store
 from tuner.study.tuning_set import TuningSet
@@ -53,18 +53,16 @@ class TuningFitness:
         if settings.objective != CAUTIOUS and space.names == descriptor.space.names:
             distances = self._cache(pair_distances)
             return NeighbourFitness(descriptor, distances, samples, settings.objective, *rules)
-        untuned = untuned_recipe(descriptor, space, settings.one_group)
+        untuned = untuned_recipes(descriptor, space, settings.one_group)
         return CrossValidation(
             descriptor, cache(self._cache), samples, rules, settings.seed, settings.objective,
-            space.rounded(untuned), self.workers,
+            [*map(space.rounded, untuned)], self.workers,
         )  # fmt: skip
 
     def _cache(self, metric: Metric) -> BlockCache:
         space, descriptor, views = self.record.space, self.descriptor, self.tuning.views
         disk = None
-        # Continuous values never recur, and a user's function may change unseen.
-        reusable = not descriptor.function and all(d.values for d in space.dimensions)
-        if self.store and reusable:
+        if self.store and all(d.values for d in space.dimensions):  # continuous ones never recur
             owner = f"{self.store.display} {descriptor.name} {descriptor.network} {metric.__name__}"
             disk = KeptTriangles(owner, views, fresh=not self.store.names())
         describe = self.tuning.describe if self.tuning.shared else None

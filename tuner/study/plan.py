@@ -152,6 +152,9 @@ def make_plan(
         search_seed=checked_seed(seed if search_seed is None else search_seed),
         split_seed=whole_number("split_seed", split_seed, 0),
         across_conditions=bool(across_conditions),
+        rules_off=search == "auto"
+        and objective in (None, CAUTIOUS)
+        and False in (across_conditions, across_groups),
         ga=_ga_options(ga, generations, space) if search == "ga" else None,
         valid_region=valid_region(chosen, space),
     )

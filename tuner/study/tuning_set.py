@@ -115,9 +115,8 @@ def draw_tuning_set(dataset: Dataset, plan: Plan, workers: Workers) -> TuningSet
 
 def _has_one_group(images: Dataset, plan: Plan) -> bool:
     """Whether most classes are several images of one specimen, and `auto` is to heed that."""
-    if plan.settings.search != "auto" or plan.settings.objective != CAUTIOUS:
-        return False
-    if False in (plan.across_groups, plan.across_conditions):
+    settings = plan.settings
+    if settings.search != "auto" or settings.objective != CAUTIOUS or settings.rules_off:
         return False
     sizes = images.class_counts
     lone = one_group_classes(images.samples, [sample.surface for sample in images.samples])
@@ -129,6 +128,8 @@ def _draw_as_many_as_fit(dataset: Dataset, plan: Plan) -> tuple[tuple[int, ...],
     most = min(most_images(_TRIANGLES_PER_BLOCK * len(plan.blocks)), _most_to_validate(plan))
     per_class = plan.settings.per_class or affordable_per_class(dataset, most)
     drawn = draw_crossed(dataset, per_class, plan.settings.seed)
+    if faults := class_faults(dataset, 0):
+        raise DataError("\n".join(faults))
     samples = dataset.subset(drawn).samples
     if max(Counter(sample.label for sample in samples).values(), default=0) < 2:
         raise DataError(
