@@ -1,4 +1,4 @@
-"""What every command shares: exit statuses, signals and the progress display."""
+"""What every command shares: help, exit statuses, signals and the progress display."""
 
 import os
 import re
@@ -15,6 +15,7 @@ import pytest
 from tests.commands import run
 from tests.service.processes import PATIENCE
 from tuner.cli import meters
+from tuner.cli.main import COMMANDS, cli
 from tuner.cli.output import progress_display
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
@@ -24,6 +25,7 @@ PROGRAM = """
 import hashlib, sys, threading, time
 import click
 from tuner.cli import interrupts, main
+from tuner.cli.main import COMMANDS, cli
 from tuner.cli.output import print_tables, progress_display
 from tuner.errors import TunerError
 from tuner.report.table import Table
@@ -68,6 +70,26 @@ def start():
     for process in processes:
         process.kill()
         process.wait()
+
+
+def headings(*command):
+    return re.findall(r"(?m)^(\S.*):$", run(*command, "--help").stdout)
+
+
+def test_help_leads_with_the_main_path():
+    assert headings()[:4] == ["1. Tune", "2. Inspect", "3. Export", "4. Apply"]
+    assert headings()[-2:] == ["The monochrome study", "Options"]
+    listed = re.findall(r"(?m)^  (\w+)  +\w.*\.$", run("--help").stdout)
+    assert listed == list(COMMANDS)  # each on one line, and none cut short
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_lists_each_option_once_and_the_cluster_last(name):
+    options = [p.opts[0] for p in cli.get_command(None, name).params if p.opts[0].startswith("-")]
+    assert re.findall(r"(?m)^  (--[\w-]+)", run(name, "--help").stdout) == options
+    if "--scheduler" in options:
+        assert headings(name)[0] == "Images"
+        assert headings(name)[-2:] == ["Cluster", "Help"]
 
 
 def test_a_mistake_is_one_safe_message(start):

@@ -4,37 +4,43 @@ from typing import Any
 
 import click
 
-from tuner.cli.options import (
-    dataset_options,
-    json_option,
-    storage_option,
-    table_options,
-    worker_options,
-)
+from tuner.cli.options import dataset_options, machine_sections, output_options
 from tuner.cli.output import emit, print_written, progress_display
+from tuner.cli.sections import sectioned
 
 
-@click.command()
-@dataset_options
-@click.option(
-    "--descriptor", multiple=True, default=["lbp-hf"], metavar="NAME",
-    help="lbp-hf or lbp-riu2, with rings as in lbp-hf:8x1+24x3. Default: lbp-hf:8x1.",
+@sectioned(
+    {
+        "Images": dataset_options,
+        "Ranking": [
+            click.option(
+                "--descriptor", multiple=True, default=["lbp-hf"], metavar="NAME",
+                help="lbp-hf or lbp-riu2, with rings as in lbp-hf:8x1+24x3. Default: lbp-hf:8x1.",
+            ),
+            click.option(
+                "--per-class", type=int, metavar="N",
+                help="The most patches of each class under each condition. Default: all.",
+            ),
+            click.option(
+                "--seed", type=int, default=0, metavar="N", help="Draws those patches. Default: 0."
+            ),
+            click.option("--no-svm", is_flag=True, help="Give the Laplacian scores alone."),
+        ],
+        "Result": [
+            click.option(
+                "--study", metavar="NAME",
+                help="The study's name. Default: made from the data and settings, so it resumes.",
+            ),
+            click.option("--plots", metavar="FOLDER", help="Write the paper's figures there."),
+            click.option(
+                "--plot-format", default="png", metavar="NAME",
+                help="png (the default), svg or pdf.",
+            ),
+            *output_options,
+        ],
+        **machine_sections,
+    }
 )  # fmt: skip
-@click.option(
-    "--per-class", type=int, metavar="N",
-    help="The most patches of each class under each condition. Default: all.",
-)  # fmt: skip
-@click.option("--seed", type=int, default=0, metavar="N", help="Draws those patches. Default: 0.")
-@click.option("--no-svm", is_flag=True, help="Give the Laplacian scores alone.")
-@click.option("--plots", metavar="FOLDER", help="Write the paper's figures into this folder.")
-@click.option("--plot-format", default="png", metavar="NAME", help="png (the default), svg or pdf.")
-@click.option(
-    "--study", metavar="NAME", help="Default: made from the data and settings, so it resumes."
-)
-@storage_option
-@worker_options
-@json_option
-@table_options
 def analyze(
     descriptor: tuple[str, ...],
     no_svm: bool,

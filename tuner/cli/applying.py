@@ -9,35 +9,44 @@ from tuner.cli.options import (
     jobs_option,
     json_option,
     network_option,
+    output_options,
     parameter_options,
     pattern_option,
     plugin_option,
-    stacked,
     storage_option,
-    table_options,
 )
 from tuner.cli.output import emit, print_written, progress_display
+from tuner.cli.sections import sectioned
 
-_images_and_study = stacked(
-    click.argument("images", nargs=-1, required=True, metavar="IMAGE_OR_FOLDER..."),
-    click.option("--tile", type=int, metavar="N", help="Take each N x N square on its own."),
+images_argument = click.argument("images", nargs=-1, required=True, metavar="IMAGE_OR_FOLDER...")
+tile_option = click.option(
+    "--tile", type=int, metavar="N", help="Take each N x N square on its own."
+)
+tuned_options = (
     click.option("--model", metavar="FILE.tuner", help="A model file, which needs nothing else."),
     click.option("--study", metavar="NAME", help="The study whose parameters to use."),
     click.option(
         "--export", metavar="FILE.json", help="Read the study from `tuner export`'s JSON file."
     ),
     network_option("Where the study's network lies now."),
-    storage_option,
 )
 
 
-@click.command()
-@_images_and_study
-@click.option("--output", required=True, metavar="PATH", help="The .npy or .csv file to write.")
-@descriptor_options
-@parameter_options
-@jobs_option
-@json_option
+@sectioned(
+    {
+        "Model or study": tuned_options,
+        "Result": [
+            click.option(
+                "--output", required=True, metavar="PATH", help="The .npy or .csv file to write."
+            ),
+            tile_option,
+            json_option,
+        ],
+        "Other descriptors and parameters": [*descriptor_options, *parameter_options],
+        "Store and threads": [storage_option, jobs_option],
+    }
+)
+@images_argument
 def features(as_json: bool, output: str, **options: Any) -> None:
     """Write the feature vectors of images to a file.
 
@@ -54,19 +63,26 @@ def features(as_json: bool, output: str, **options: Any) -> None:
     print_written(output)
 
 
-@click.command()
-@_images_and_study
-@click.option(
-    "--dataset", metavar="NAME_OR_PATH",
-    help="The labelled images to match against. Default: the study's training images.",
+@sectioned(
+    {
+        "Model or study": [*tuned_options, plugin_option],
+        "Result": [
+            tile_option,
+            click.option("--map", metavar="FILE.png", help="Draw the tiles' labels as a map."),
+            *output_options,
+        ],
+        "Training images, for a study": [
+            click.option(
+                "--dataset", metavar="NAME_OR_PATH",
+                help="The labelled images to learn from. Default: the study's training images.",
+            ),
+            click.option("--data", metavar="PATH", help="Where a named dataset lies."),
+            pattern_option,
+        ],
+        "Store and threads": [storage_option, jobs_option],
+    }
 )  # fmt: skip
-@click.option("--data", metavar="PATH", help="Where a named dataset lies.")
-@pattern_option
-@click.option("--map", metavar="FILE.png", help="Draw the tiles' labels as a coloured map.")
-@plugin_option
-@jobs_option
-@json_option
-@table_options
+@images_argument
 def predict(as_json: bool, format: str | None, output: str | None, **options: Any) -> None:
     """Label images with a model or a study.
 

@@ -9,49 +9,53 @@ from tuner.cli.options import (
     DATASET_HELP,
     classifier_option,
     fold_options,
-    json_option,
+    machine_sections,
     network_option,
+    output_options,
     reading_options,
-    storage_option,
-    table_options,
-    worker_options,
 )
 from tuner.cli.output import emit, progress_display
+from tuner.cli.sections import sectioned
 
-
-@click.command()
-@click.option(
+datasets_option = click.option(
     "--dataset", "datasets", multiple=True, metavar="NAME_OR_PATH",
     help=f"{DATASET_HELP} May be repeated.",
 )  # fmt: skip
-@reading_options
-@fold_options
-@click.option(
-    "--descriptor", "descriptors", multiple=True, metavar="NAME,...",
-    callback=parsing.all_listed,
-    help="Untuned descriptors, or `all` for the paper's Table 2. May be repeated.",
+row_options = (
+    click.option(
+        "--descriptor", "descriptors", multiple=True, metavar="NAME,...",
+        callback=parsing.all_listed,
+        help="Untuned descriptors, or `all` for the paper's Table 2. May be repeated.",
+    ),
+    click.option(
+        "--study", "studies", multiple=True, metavar="NAME",
+        help="A study's parameters; by default on the first one's data. May be repeated.",
+    ),
+    click.option(
+        "--search", "searches", multiple=True, metavar="NAME[:DESCRIPTOR],...",
+        callback=parsing.all_listed,
+        help="A search to run on each dataset, such as ga, tpe:cilmp or auto. May be repeated.",
+    ),
+    click.option("--generations", type=int, metavar="N", help="For the ga rows."),
+    click.option("--trials", type=int, metavar="N", help="For the tpe and random rows."),
+    click.option(
+        "--plugin", multiple=True, metavar="FILE.py",
+        help="A Python file that defines descriptors of your own. May be repeated.",
+    ),
+    network_option("A pretrained model, for a row alone and one with any auto search."),
+    classifier_option("1nn, except for auto and for a study that has another"),
 )  # fmt: skip
-@click.option(
-    "--study", "studies", multiple=True, metavar="NAME",
-    help="A study's parameters; by default on the first one's data. May be repeated.",
-)  # fmt: skip
-@click.option(
-    "--search", "searches", multiple=True, metavar="NAME[:DESCRIPTOR],...",
-    callback=parsing.all_listed,
-    help="A search to run on each dataset, such as ga, tpe:cilmp or auto. May be repeated.",
-)  # fmt: skip
-@click.option("--generations", type=int, metavar="N", help="For the ga rows.")
-@click.option("--trials", type=int, metavar="N", help="For the tpe and random rows.")
-@click.option(
-    "--plugin", multiple=True, metavar="FILE.py",
-    help="A Python file that defines descriptors of your own. May be repeated.",
-)  # fmt: skip
-@network_option("A pretrained model, for a row alone and one with any auto search.")
-@classifier_option("1nn, except for auto and for a study that has another")
-@storage_option
-@worker_options
-@json_option
-@table_options
+
+
+@sectioned(
+    {
+        "Images": [datasets_option, *reading_options],
+        "Rows": row_options,
+        "Held-out test": fold_options,
+        "Result": output_options,
+        **machine_sections,
+    }
+)
 @click.pass_context
 def compare(
     ctx: click.Context,
@@ -64,7 +68,7 @@ def compare(
     output: str | None,
     **options: Any,
 ) -> None:
-    """Rank descriptors, studies and searches on one dataset or several.
+    """Rank descriptors, studies and searches on one dataset or more.
 
     With no row named, it runs every row of the ECLMP paper's Table 2.
 

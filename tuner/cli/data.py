@@ -6,6 +6,7 @@ import click
 
 from tuner.cli.options import dataset_options, jobs_option, json_option
 from tuner.cli.output import emit, print_json, print_text, progress_display
+from tuner.cli.sections import sectioned
 from tuner.errors import DataError
 from tuner.parallel import Workers
 from tuner.report.table import Table, printable
@@ -55,19 +56,20 @@ def list_(data: str | None, as_json: bool) -> None:
     emit([table], data={"folder": str(data_folder(data)), "datasets": listing}, as_json=as_json)
 
 
-@data.command()
+@sectioned(
+    {
+        "Images": dataset_options,
+        "Check": [
+            click.option(
+                "--per-class", type=click.IntRange(min=0), default=2, show_default=True,
+                metavar="N", help="The training images that each class must have.",
+            ),
+            jobs_option,
+            json_option,
+        ],
+    }
+)  # fmt: skip
 @click.argument("name", required=False, metavar="[NAME_OR_PATH]")
-@dataset_options
-@click.option(
-    "--per-class",
-    type=click.IntRange(min=0),
-    default=2,
-    show_default=True,
-    metavar="N",
-    help="The training images that each class must have.",
-)
-@jobs_option
-@json_option
 def check(
     name: str | None,
     dataset: str | None,
@@ -141,6 +143,9 @@ def check(
         "notes": notes,
     }
     emit(tables, data=summary | details, as_json=as_json)
+
+
+data.add_command(check)
 
 
 @data.command()

@@ -10,36 +10,41 @@ from tuner.cli.options import (
     dataset_options,
     descriptor_options,
     fold_options,
-    json_option,
+    machine_sections,
     network_option,
+    output_options,
     parameter_options,
     predictions_option,
-    storage_option,
-    table_options,
-    worker_options,
 )
 from tuner.cli.output import emit, progress_display
+from tuner.cli.sections import sectioned
 
 
-@click.command()
-@dataset_options
-@fold_options
-@descriptor_options
-@network_option("A pretrained model: alone, or beside the descriptor or parameters named.")
-@classifier_option("the study's, or 1nn")
-@click.option("--published", is_flag=True, help="The paper's betas for this dataset.")
-@click.option("--study", metavar="NAME", help="A study's parameters; by default on its own data.")
-@parameter_options
-@predictions_option
-@storage_option
-@worker_options
-@json_option
-@table_options
+@sectioned(
+    {
+        "Images": dataset_options,
+        "Parameters": [
+            click.option(
+                "--study", metavar="NAME", help="A study's parameters; by default on its own data."
+            ),
+            click.option("--published", is_flag=True, help="The paper's betas for this dataset."),
+            *parameter_options,
+        ],
+        "Descriptor and classifier": [
+            *descriptor_options,
+            network_option("A pretrained model: alone, or beside the descriptor or betas named."),
+            classifier_option("the study's, or 1nn"),
+        ],
+        "Held-out test": fold_options,
+        "Result": [*output_options, predictions_option],
+        **machine_sections,
+    }
+)
 @click.pass_context
 def evaluate(
     ctx: click.Context, as_json: bool, format: str | None, output: str | None, **options: Any
 ) -> None:
-    """Measure parameters on a dataset's whole protocol.
+    """Measure the held-out accuracy of given parameters.
 
     Example: tuner evaluate --dataset usptex --published
     """

@@ -4,23 +4,13 @@ from typing import Any
 
 import click
 
-from tuner.cli.options import (
-    data_option,
-    json_option,
-    storage_option,
-    table_options,
-    worker_options,
-)
+from tuner.cli.options import data_option, machine_sections, output_options
 from tuner.cli.output import emit, progress_display
+from tuner.cli.sections import sectioned
 
 
-@click.command()
+@sectioned({"Images": [data_option], "Result": output_options, **machine_sections})
 @click.argument("file", metavar="FILE.toml")
-@data_option
-@storage_option
-@worker_options
-@json_option
-@table_options
 def run(as_json: bool, format: str | None, output: str | None, **options: Any) -> None:
     """Run an experiment file, such as a table of the papers.
 

@@ -19,26 +19,34 @@ try:
 except KeyboardInterrupt:  # too early for `main` to catch
     raise SystemExit(130) from None
 
-# In the order of the help page. A module is imported only when one of its commands is wanted.
-COMMANDS = {
-    "ga": "tuner.cli.tuning:ga",
-    "tpe": "tuner.cli.tuning:tpe",
-    "random": "tuner.cli.tuning:random",
-    "auto": "tuner.cli.tuning:auto",
-    "evaluate": "tuner.cli.evaluation:evaluate",
-    "compare": "tuner.cli.comparison:compare",
-    "analyze": "tuner.cli.analysis:analyze",
-    "run": "tuner.cli.experiments:run",
-    "features": "tuner.cli.applying:features",
-    "predict": "tuner.cli.applying:predict",
-    "list": "tuner.cli.studies:list_",
-    "show": "tuner.cli.studies:show",
-    "export": "tuner.cli.studies:export",
-    "report": "tuner.cli.reporting:report",
-    "dashboard": "tuner.cli.studies:dashboard",
-    "delete": "tuner.cli.studies:delete",
-    "data": "tuner.cli.data:data",
+# The help page, in order. A module is imported only when one of its commands is wanted.
+SECTIONS = {
+    "1. Tune": {
+        "ga": "tuner.cli.tuning:ga",
+        "auto": "tuner.cli.tuning:auto",
+        "tpe": "tuner.cli.tuning:tpe",
+        "random": "tuner.cli.tuning:random",
+    },
+    "2. Inspect": {
+        "list": "tuner.cli.studies:list_",
+        "show": "tuner.cli.studies:show",
+        "report": "tuner.cli.reporting:report",
+        "dashboard": "tuner.cli.studies:dashboard",
+    },
+    "3. Export": {"export": "tuner.cli.studies:export"},
+    "4. Apply": {
+        "predict": "tuner.cli.applying:predict",
+        "features": "tuner.cli.applying:features",
+    },
+    "Measure and compare": {
+        "evaluate": "tuner.cli.evaluation:evaluate",
+        "compare": "tuner.cli.comparison:compare",
+        "run": "tuner.cli.experiments:run",
+    },
+    "Datasets and the store": {"data": "tuner.cli.data:data", "delete": "tuner.cli.studies:delete"},
+    "The monochrome study": {"analyze": "tuner.cli.analysis:analyze"},
 }
+COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
 RESUMABLE = {"ga", "tpe", "random", "auto", "analyze", "run"}
 
 
@@ -75,6 +83,16 @@ class LazyGroup(click.Group):
         module, attribute = COMMANDS[cmd_name].split(":")
         return getattr(import_module(module), attribute)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, names in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(n.ljust(width), c.get_short_help_str(200)) for n, c in commands.items() if c]
+                )
+        click.Command.format_options(self, ctx, formatter)
+
     def make_context(self, *args: Any, **options: Any) -> click.Context:
         with _as_click_errors():
             return super().make_context(*args, **options)
@@ -93,7 +111,15 @@ class LazyGroup(click.Group):
 def cli() -> None:
     """Tune colour-texture descriptors, and measure them on held-out images.
 
-    Try it on rendered textures, with no download: tuner ga --dataset demo
+    Try the four steps on synthetic textures, with no download.
+
+    \b
+      tuner ga --dataset demo --study first
+      tuner report first
+      tuner export first --output first.tuner
+      tuner predict IMAGE_OR_FOLDER --model first.tuner
+
+    `tuner COMMAND --help` lists a command's options.
     """
 
 

@@ -6,21 +6,11 @@ from typing import Any, TypeVar
 import click
 
 from tuner.cli import parsing
+from tuner.cli.sections import Sections
 from tuner.files import guarding_inputs, note_output
 from tuner.report.formats import FORMATS, choose_format, is_model_file
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    """One decorator that adds `options` in this order."""
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _check_output(ctx: click.Context, option: click.Parameter, output: str | None) -> str | None:
@@ -35,7 +25,7 @@ def _check_output(ctx: click.Context, option: click.Parameter, output: str | Non
 storage_option = click.option(
     "--storage",
     metavar="PATH_OR_URL",
-    help="The store of studies. Default: $TUNER_STORAGE, else a SQLite file in this folder.",
+    help="The store of studies. Default: $TUNER_STORAGE, else tuner.db in this folder.",
 )
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
@@ -43,10 +33,14 @@ json_option = click.option(
 jobs_option = click.option(
     "--jobs", type=int, metavar="N", help="Threads to use. Default: one per core."
 )
-worker_options = stacked(
-    jobs_option,
-    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's cluster."),
-)
+machine_sections: Sections = {
+    "Store and threads": [storage_option, jobs_option],
+    "Cluster": [
+        click.option(
+            "--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's cluster."
+        )
+    ],
+}
 plugin_option = click.option(
     "--plugin", metavar="FILE.py", help="A Python file that defines a descriptor of your own."
 )
@@ -57,14 +51,19 @@ def network_option(text: str) -> Callable[[Command], Command]:
 
 
 def classifier_option(default: str) -> Callable[[Command], Command]:
-    return click.option("--classifier", metavar="1nn|lda|svm", help=f"Default: {default}.")
+    return click.option(
+        "--classifier", metavar="1nn|lda|svm", help=f"The classifier. Default: {default}."
+    )
 
 
-descriptor_options = stacked(
-    click.option("--descriptor", metavar="NAME", help="Default: eclmp, or the plugin's."),
+descriptor_options = (
+    click.option(
+        "--descriptor", metavar="NAME",
+        help="Such as cilmp or blend, or several joined by +. Default: eclmp, or the plugin's.",
+    ),
     plugin_option,
-)
-parameter_options = stacked(
+)  # fmt: skip
+parameter_options = (
     click.option("--published-for", metavar="NAME", help="The paper's betas for that dataset."),
     click.option(
         "--beta", "betas", metavar="A,B,C,D", callback=parsing.listed,
@@ -76,7 +75,7 @@ parameter_options = stacked(
         help="Set any parameter by name. May be repeated.",
     ),
 )  # fmt: skip
-table_options = stacked(
+table_options = (
     click.option(
         "--format",
         type=click.Choice(FORMATS),
@@ -91,12 +90,13 @@ table_options = stacked(
         help="Write the tables to this file.",
     ),
 )
+output_options = (*table_options, json_option)
 data_option = click.option(
     "--data",
     metavar="PATH",
     help="Where a named dataset lies. Default: under $TUNER_DATA or the user's data folder.",
 )
-moved_data_options = stacked(
+moved_data_options = (
     click.option(
         "--dataset", metavar="PATH", help="Where the study's folder or manifest lies now."
     ),
@@ -110,11 +110,11 @@ predictions_option = click.option(
 pattern_option = click.option(
     "--pattern",
     metavar="TEXT",
-    help="Read {label}, {group}, {condition} or {split} from a folder's file names, as in "
-    "'{label}_{group}_*'.",
+    help="Read {label}, {group}, {condition}, {split} or {fold} from a folder's file names, as "
+    "in '{label}_{group}_*'.",
 )
 
-reading_options = stacked(
+reading_options = (
     data_option,
     pattern_option,
     click.option(
@@ -132,10 +132,11 @@ reading_options = stacked(
     ),
 )
 DATASET_HELP = "A name from `tuner data list`, a folder of class folders, or a manifest."
-dataset_options = stacked(
-    click.option("--dataset", metavar="NAME_OR_PATH", help=DATASET_HELP), reading_options
+dataset_options = (
+    click.option("--dataset", metavar="NAME_OR_PATH", help=DATASET_HELP),
+    *reading_options,
 )
-fold_options = stacked(
+fold_options = (
     click.option(
         "--folds", metavar="N|groups",
         help="Test on N stratified folds that keep groups whole, or on one fold for each group.",

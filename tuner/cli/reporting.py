@@ -12,21 +12,25 @@ from tuner.cli.options import (
     storage_option,
 )
 from tuner.cli.output import print_json, print_text, print_written, progress_display
+from tuner.cli.sections import sectioned
 from tuner.report.table import printable
 
 
-@click.command()
-@click.argument("name", nargs=-1, required=True, metavar="NAME...")
-@click.option("--output", metavar="FILE.html", help="Default: NAME.html, in this folder.")
-@click.option(
-    "--plots", multiple=True, metavar="png|svg|pdf",
-    help="Also write each plot beside the page, in this format. May be repeated.",
+@sectioned(
+    {
+        "Result": [
+            click.option("--output", metavar="FILE.html", help="Default: NAME.html, here."),
+            click.option(
+                "--plots", multiple=True, metavar="png|svg|pdf",
+                help="Also write each plot beside the page, in this format. May be repeated.",
+            ),
+            json_option,
+        ],
+        "For the plots that need the images": [*moved_data_options, plugin_option],
+        "Store and threads": [storage_option, jobs_option],
+    }
 )  # fmt: skip
-@moved_data_options
-@plugin_option
-@storage_option
-@jobs_option
-@json_option
+@click.argument("name", nargs=-1, required=True, metavar="NAME...")
 def report(as_json: bool, **options: Any) -> None:
     """Write studies as one HTML page, with plots and methods.
 

@@ -8,10 +8,10 @@ from tuner.cli.options import (
     jobs_option,
     json_option,
     moved_data_options,
+    output_options,
     plugin_option,
     predictions_option,
     storage_option,
-    table_options,
 )
 from tuner.cli.output import (
     emit,
@@ -21,12 +21,10 @@ from tuner.cli.output import (
     print_written,
     progress_display,
 )
+from tuner.cli.sections import sectioned
 
 
-@click.command("list")
-@storage_option
-@json_option
-@table_options
+@sectioned({"Result": output_options, "Store": [storage_option]}, name="list")
 def list_(storage: str | None, as_json: bool, format: str | None, output: str | None) -> None:
     """List the studies in the store."""
     from tuner.api.studies import list_studies
@@ -40,12 +38,8 @@ def list_(storage: str | None, as_json: bool, format: str | None, output: str | 
         print_text("No studies yet. Start one with: tuner ga --dataset demo\n")
 
 
-@click.command()
+@sectioned({"Result": [*output_options, predictions_option], "Store": [storage_option]})
 @click.argument("name")
-@predictions_option
-@storage_option
-@json_option
-@table_options
 def show(
     name: str,
     predictions: str | None,
@@ -66,14 +60,14 @@ def show(
     emit(tables, data=data, as_json=as_json, format=format, output=output)
 
 
-@click.command()
+@sectioned(
+    {
+        "Result": output_options,
+        "For a model": [*moved_data_options, plugin_option],
+        "Store and threads": [storage_option, jobs_option],
+    }
+)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@storage_option
-@json_option
-@table_options
-@moved_data_options
-@plugin_option
-@jobs_option
 def export(
     names: tuple[str, ...],
     storage: str | None,
@@ -82,7 +76,7 @@ def export(
     output: str | None,
     **model_options: Any,
 ) -> None:
-    """Export studies' parameters as a table, or one study as a model.
+    """Write studies' parameters as a table, or a study as a model.
 
     With no NAME, every study is exported. With no --format or --output, CSV is printed.
 
