@@ -51,12 +51,19 @@ def code(differences, beta, levels):
     return np.floor((mean + 1e-12) * (levels - 1) + 0.5).astype(int)
 
 
-def eclmp_map(channels, ring, beta, q):
+def eclmp_differences(channels, ring):
+    """Yields those round the ring, and then those along the radii."""
     count, r_out, r_in = ring
     border = math.ceil(r_out)
     outer, inner, centre = (values(channels, count, r, border) for r in (r_out, r_in, 0))
     around = np.concatenate([outer, centre]) - centre
-    return code(around - around.mean(axis=0), beta, q) * q + code(outer - inner, beta, q)
+    yield around - around.mean(axis=0)
+    yield outer - inner
+
+
+def eclmp_map(channels, ring, beta, q):
+    differences = eclmp_differences(channels, ring)
+    return code(next(differences), beta, q) * q + code(next(differences), beta, q)
 
 
 def histogram(codes, bins):

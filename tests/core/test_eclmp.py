@@ -1,4 +1,5 @@
 import io
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -15,12 +16,36 @@ from tuner.descriptors.mapped import beta_params
 
 ECLMP = find_descriptor("eclmp")
 BETAS = (66.7373, 32.5745, 5.1321, 2.6885)
-TOLERANCE = 1e-3  # of a block's mass
+UNDECIDABLE = 2.0**-52  # 2.2e-16: two steps of float64 for a mean between a half and one
 
 
-def misplaced(ours, theirs, blocks=4):
-    assert ours.shape == theirs.shape
-    return (abs(ours - theirs).reshape(blocks, -1).sum(axis=1) / 2).max()
+def counts(features, shape, borders):
+    """The whole numbers of pixels behind histograms that each drop a border of that image."""
+    pixels = [[(shape[0] - 2 * border) * (shape[1] - 2 * border)] for border in borders]
+    scaled = features.reshape(len(borders), -1) * pixels
+    assert abs(scaled - scaled.round()).max() < 1e-9
+    return scaled.round().astype(int)
+
+
+def assert_bin_for_bin(ours, theirs, image, borders=(2, 3, 2, 3)):
+    np.testing.assert_array_equal(*(counts(f, image.shape, borders) for f in (ours, theirs)))
+
+
+def distance_to_threshold(differences, beta, q, code):
+    """Of one pixel's mean of sigmoids, from where `code` turns into the next, to 28 digits."""
+    exact = [Decimal(d) if abs(d) >= 1e-9 else 0 for d in differences]
+    mean = sum(1 / (1 + (-d / Decimal(beta)).exp()) for d in exact) / len(exact)
+    return abs(mean + Decimal("1e-12") - (int(code) + Decimal("0.5")) / (q - 1))
+
+
+def assert_only_undecidable_pixels_differ(codes, channels, ring, beta, q):
+    both = zip(np.divmod(codes, q), naive.eclmp_differences(channels, ring), strict=True)
+    for ours, differences in both:
+        theirs = naive.code(differences, beta, q)
+        for row, column in np.argwhere(ours != theirs):
+            low, high = sorted([ours[row, column], theirs[row, column]])
+            assert high == low + 1
+            assert distance_to_threshold(differences[:, row, column], beta, q, low) < UNDECIDABLE
 
 
 def jpeg(image):
@@ -63,8 +88,20 @@ def check_sweep(image, step, levels):
         settings = [(beta, q) for beta in betas for q in levels]
         swept = block.describe([View.whole(image)], settings)
         for (beta, q), vectors in zip(settings, swept, strict=True):
-            expected = naive.histogram(naive.eclmp_map(channels, ring, beta, q), q * q)
-            assert misplaced(vectors.dense()[0], expected, 1) <= TOLERANCE, (block.record, beta, q)
+            ours, codes = vectors.dense()[0], naive.eclmp_map(channels, ring, beta, q)
+            if not np.array_equal(np.rint(ours * codes.size), np.bincount(codes.flat, None, q * q)):
+                codes = block.coding_map(image, (beta, q))
+                assert_only_undecidable_pixels_differ(codes, channels, ring, beta, q)
+            assert_bin_for_bin(ours, naive.histogram(codes, q * q), image, [ring[1]])
+
+
+def test_one_pixel_in_the_next_bin_is_not_excused():
+    channels, ring = naive.planes(texture(4))[1], naive.RINGS[0]
+    codes = naive.eclmp_map(channels, ring, 3, 16)
+    assert_only_undecidable_pixels_differ(codes, channels, ring, 3, 16)
+    codes[5, 5] ^= 1
+    with pytest.raises(AssertionError, match="distance_to_threshold"):
+        assert_only_undecidable_pixels_differ(codes, channels, ring, 3, 16)
 
 
 @pytest.mark.parametrize("name", hard_images())
@@ -87,7 +124,7 @@ def test_photographs_match_the_equations(real_data, change):
 )
 def test_any_size_betas_and_q(seed, shape, contrast, exponents, q):
     image, betas = texture(seed, shape, contrast=contrast), [10**e for e in exponents]
-    assert misplaced(tuner.eclmp(image, betas, q), naive.eclmp(image, betas, q)) <= TOLERANCE
+    assert_bin_for_bin(tuner.eclmp(image, betas, q), naive.eclmp(image, betas, q), image)
 
 
 @given(
@@ -99,26 +136,27 @@ def test_any_size_betas_and_q(seed, shape, contrast, exponents, q):
 def test_any_ring(points, r_out, fraction, beta):
     image, rings = texture(3, (70, 99)), [(points, r_out, r_out * fraction)]
     ours = tuner.eclmp(image, [beta, beta], rings=rings)
-    assert misplaced(ours, naive.eclmp(image, [beta, beta], rings=rings), 2) <= TOLERANCE
+    theirs = naive.eclmp(image, [beta, beta], rings=rings)
+    assert_bin_for_bin(ours, theirs, image, [np.ceil(r_out)] * 2)
 
 
 @pytest.mark.parametrize("shape", [(7, 700), (1400, 7), (300, 257), (75, 263)])
 def test_every_pixel_of_a_tiled_image_is_counted_once(shape):
     image = texture(5, shape)
-    assert misplaced(tuner.eclmp(image, BETAS), naive.eclmp(image, BETAS)) < 1e-9
+    assert_bin_for_bin(tuner.eclmp(image, BETAS), naive.eclmp(image, BETAS), image)
 
 
 @pytest.mark.parametrize("beta", [1e-300, 1e-9, 1e12, 1e300])
 def test_betas_far_outside_the_search_range(beta):
     image = hard_images()["clipped"]
-    assert misplaced(tuner.eclmp(image, [beta] * 4), naive.eclmp(image, [beta] * 4)) <= TOLERANCE
+    assert_bin_for_bin(tuner.eclmp(image, [beta] * 4), naive.eclmp(image, [beta] * 4), image)
 
 
 def test_a_ramp_whose_differences_round_to_zero_in_float32():
     y, x = np.mgrid[-64:64, -64:64]
     ramp = np.clip(128 + 3 * (x * np.cos(np.pi / 3) + y * np.sin(np.pi / 3)), 0, 255)
     image, betas = np.dstack([ramp.astype(np.float32)] * 3), (1, 1, 0.01, 0.01)
-    assert misplaced(tuner.eclmp(image, betas), naive.eclmp(image, betas)) <= TOLERANCE
+    assert_bin_for_bin(tuner.eclmp(image, betas), naive.eclmp(image, betas), image)
 
 
 def test_a_flat_image_has_the_middle_code():
@@ -162,7 +200,7 @@ def test_cilmp_matches_its_definition(name):
     cilmp, image = find_descriptor("cilmp"), hard_images()[name]
     for betas in [(0.17, 0.14, 0.08, 0.13, 0.98), (900, 4e4, 3, 40, 500)]:
         [ours] = cilmp.features([View.whole(image)], beta_params(cilmp.space, betas))
-        assert misplaced(ours, naive.cilmp(image, betas), 5) <= TOLERANCE
+        assert_bin_for_bin(ours, naive.cilmp(image, betas), image, (2, 3, 1, 3, 5))
 
 
 @pytest.mark.parametrize(
