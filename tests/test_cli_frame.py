@@ -86,7 +86,7 @@ def test_help_leads_with_the_main_path():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_lists_each_option_once_and_the_cluster_last(name):
     options = [p.opts[0] for p in cli.get_command(None, name).params if p.opts[0].startswith("-")]
-    assert re.findall(r"(?m)^  (--[\w-]+)", run(name, "--help").stdout) == options
+    assert re.findall(r"(?m)^  (--(?!help)[\w-]+) ", run(name, "--help").stdout) == options
     if "--scheduler" in options:
         assert headings(name)[0] == "Images"
         assert headings(name)[-2:] == ["Cluster", "Help"]

@@ -73,8 +73,8 @@ def tune(
             `from_arrays` or `load_dataset`; or arrays of images, with `labels`.
         labels: The class of each of those arrays.
         data: Where a named dataset lies. The default is $TUNER_DATA, or the user's data folder.
-        pattern: Reads labels, groups, conditions or splits from a folder's file names, as in
-            "{label}_{group}_*".
+        pattern: Reads labels, groups, conditions, splits or folds from a folder's file names, as
+            in "{label}_{group}_*".
         subfolder_groups: False says that the sub-folders of a class folder are not groups.
         folds: Tests on this many stratified folds, or with "groups" on one fold for each group.
             The search is run inside each fold for the accuracy, and on all images for the model.
@@ -180,7 +180,7 @@ def _check_run_options(
 def auto(
     dataset: DatasetLike, labels: Iterable[object] | None = None, **options: Any
 ) -> StudyRecord:
-    """Finds the most accurate descriptor and classifier that it can, with no settings.
+    """Chooses a descriptor and a classifier, with no settings.
 
     It is `tune` with search="auto": cross-validation inside the training images chooses the
     classifier, its regularisation and the weights of the families of blocks. It leaves the untuned
