@@ -52,14 +52,13 @@ def test_unbalanced_classes_get_balanced_accuracy_and_the_majoritys_share():
 
 def test_auto_is_judged_against_itself_untuned_with_eclmp_as_a_further_row():
     study = tuner.auto(*labelled())
-    untuned = tuner.compare(*labelled(), descriptors=["wide", "eclmp"]).rows
+    untuned = tuner.compare(*labelled(), descriptors="blend", classifier="lda").rows
+    untuned += tuner.compare(*labelled(), descriptors="eclmp").rows
     expected = {row.held_out.descriptor: row.held_out.accuracy for row in untuned}
     references = study.comparison.reference, study.baseline.reference
-    assert [(r.descriptor, r.accuracy) for r in references] == sorted(
-        expected.items(), reverse=True
-    )
+    assert [(r.descriptor, r.accuracy) for r in references] == list(expected.items())
     text = words(run("show", study.study))
-    assert "wide, Q = 16, untuned mid-range parameters" in text
+    assert "blend, LDA, untuned mid-range parameters" in text
     assert "eclmp, Q = 64, untuned mid-range parameters" in text
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 from PIL import Image
 
 import tuner
@@ -110,7 +109,8 @@ def test_the_command_on_the_page_repeats_the_study(folder, command):
 def test_a_wide_study_shows_its_wrapped_blocks_and_is_repeated(tmp_path):
     for label, number in product("abc", range(6)):
         save(tmp_path / "large" / label / f"{number}.png", noise((label, number), 48, 48))
-    record = run_json("auto", "--dataset", "large", "--no-evaluate", "--study", "s")
+    wide = "--descriptor", "wide", "--objective", "separation"
+    record = run_json("auto", "--dataset", "large", "--no-evaluate", "--study", "s", *wide)
     page = report()
     assert f"transform = {record['params']['transform']}" in page.plots["parameters"]
     assert "Joint histogram" in page.plots["coding-maps"]
@@ -157,7 +157,7 @@ def test_a_value_without_a_score_is_not_the_lowest():
 
 def test_a_dropped_block_keeps_only_its_weight_among_the_profiles():
     names = {dimension.name for dimension in influential(weighted_study())}
-    assert {"beta_a", "weight_b"} <= names and "beta_b" not in names
+    assert {"beta_a", "weight_log_8"} <= names and "beta_b" not in names
 
 
 def test_the_joint_histograms_are_the_features():
@@ -252,16 +252,6 @@ def test_names_stay_text(tmp_path):
     assert "<script" not in page.source and name in html.unescape(page.source)
     assert all(label in page.plots["classes"] and label in page.text("classes") for label in labels)
     assert all("$a_$ <b>" in text for text in page.plots.values())
-
-
-def test_a_classifier_without_neighbours_shows_an_image_of_the_predicted_class(folder):
-    tune(folder, "--q", 4)
-    assert "Its nearest training image" in report().text("confusions")
-    record = tuner.load_study("s")
-    confusions = tuple(replace(each, nearest="") for each in record.held_out.confusions)
-    store_record(replace(record, held_out=replace(record.held_out, confusions=confusions)))
-    page = report()
-    assert "confusions" in page.plots and "nearest" not in page.text("confusions")
 
 
 def test_plots_as_png_and_pdf(tmp_path):

@@ -38,7 +38,7 @@ SEARCHES = {
     "ga": ("ga", "--q", 8, "--continuous", "--generations", 25),
     "tpe": ("tpe", "--q", 8, "--continuous", "--trials", 100),
     "random": ("random", "--q", 8, "--continuous", "--trials", 600),
-    "auto": ("auto", "--q", 8),
+    "auto": ("auto", "--objective", "accuracy"),
     "analyze": ("analyze", "--descriptor", "lbp-riu2:8x1", "--no-svm"),
 }
 STATUSES = {signal.SIGKILL: -9, signal.SIGTERM: 143, signal.SIGINT: 130}

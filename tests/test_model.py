@@ -148,7 +148,7 @@ def test_a_model_of_a_plugin_never_runs_it_unasked():
 
 def test_another_setting_drops_only_that_blocks_whitening():
     images, labels = labelled()
-    study = tuner.auto(images, labels, evaluate=False)
+    study = tuner.auto(images, labels, descriptor="wide", objective="separation", evaluate=False)
     block, other, *_ = study.whitening
     override = {f"contrast_{block}": 0.25}
     changed = tuner.features(images, study=study, params=override)

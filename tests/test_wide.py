@@ -134,4 +134,4 @@ def test_dropping_every_block_is_harmless():
 
 def test_too_many_bins_are_refused():
     with pytest.raises(tuner.TunerError, match="bins_rgb must be a whole number from 2 to 40"):
-        tuner.auto(*labelled(), fixed={"bins_rgb": 41})
+        tuner.auto(*labelled(), descriptor="wide", fixed={"bins_rgb": 41})

@@ -28,9 +28,11 @@ class DiskCache:
     """The file `name` in $TUNER_CACHE or the user's cache folder, of up to about `most_bytes`."""
 
     def __init__(self, name: str, most_bytes: int) -> None:
-        folder = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
+        folder = Path("~")  # as some releases of platformdirs leave it for a user with no home
+        with suppress(RuntimeError):  # which others raise
+            folder = Path(os.environ.get("TUNER_CACHE") or user_cache_path("tuner"))
         self._file, self._most_bytes = folder / f"{name}.sqlite", most_bytes
-        self._writable = folder.parts[:1] != ("~",)  # or else the user has no home folder
+        self._writable = folder.parts[:1] != ("~",)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

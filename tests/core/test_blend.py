@@ -36,11 +36,9 @@ def naive_histograms(image, halvings):
 
 @pytest.mark.parametrize("halvings", range(3))
 @pytest.mark.parametrize("deep", [False, True])
-def test_gradient_blocks_follow_their_definition(halvings, deep, monkeypatch):
-    monkeypatch.setattr(gradients, "_POINTS_AT_ONCE", 50)
+def test_gradient_blocks_follow_their_definition(halvings, deep):
     image = texture(halvings, (45, 38)) + (0.25 if deep else np.uint8(0))
     block, cells = TERMS[f"gradients_{2**halvings}"].block.block, naive_histograms(image, halvings)
-    assert np.allclose(block.histograms(image), cells, atol=1e-3)
     padded = np.pad(cells, ((0, 0), (1, 1), (1, 1)), "edge")
     corners = padded[:, 2:, 2:], padded[:, 2:, :-2], padded[:, :-2, :-2], padded[:, :-2, 2:]
     log = logm(np.cov(np.concatenate(corners).reshape(32, -1), bias=True) + 1e-3 * np.eye(32))

@@ -192,7 +192,7 @@ def band(valid=lambda near, far: near < far, most=6):
         {"search": "tpe", "trials": 24},
         {"search": "random", "trials": 70},
         {"search": "grid"},
-        {"search": "auto"},
+        {"search": "auto", "objective": "accuracy"},
     ],
     ids=lambda options: options["search"],
 )

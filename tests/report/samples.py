@@ -99,9 +99,9 @@ def study(name="demo-eclmp-ga-1a2b3c", seed=0, accuracy=88.3456, **changes):
 def weighted_study(name="demo-wide-auto-4d5e6f"):
     """Three weighted blocks: one with a beta, one dropped, and one with bins."""
     blocks = (
-        BlockRecord("color_8", "Colour-texture", "(8, 2, 1)", ("beta_a", "q"), "weight_a"),
-        BlockRecord("log_8", "Log luminance", "(8, 2, 1)", ("beta_b", "q"), "weight_b"),
-        BlockRecord("rgb", "Colour", "joint RGB", ("bins_c",), "weight_c"),
+        BlockRecord("color_8", "Colour-texture", "(8, 2, 1)", ("beta_a", "q"), "weight_color_8"),
+        BlockRecord("log_8", "Log luminance", "(8, 2, 1)", ("beta_b", "q"), "weight_log_8"),
+        BlockRecord("rgb", "Colour", "joint RGB", ("bins_c",), "weight_rgb"),
     )
     space = Space(
         (

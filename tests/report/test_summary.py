@@ -114,13 +114,13 @@ def test_repeats_count_choices_and_average_no_partial_accuracies():
     second = replace(
         first,
         settings=replace(first.settings, seed=1),
-        params=first.params | {"transform": "none", "weight_b": 2.0},
+        params=first.params | {"transform": "none", "weight_log_8": 2.0},
         held_out=None,
     )
     repeats = repeats_statistics([first, second])
     assert repeats.held_out is None
     assert repeats.choices == {"transform": {"sqrt": 1, "none": 1}}
-    assert repeats.params["weight_b"].mean == 1 and "q" not in repeats.params
+    assert repeats.params["weight_log_8"].mean == 1 and "q" not in repeats.params
 
 
 @pytest.mark.parametrize(

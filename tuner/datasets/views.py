@@ -14,6 +14,7 @@ from tuner.parallel import Workers
 
 MAX_VIEW_BYTES = 8 * 2**30
 _SAMPLES_PER_TASK = 32
+_JOINED_BYTES = 2**20
 
 
 class View(NamedTuple):
@@ -28,8 +29,46 @@ class View(NamedTuple):
         return cls(image, np.array([(0, 0, *image.shape[:2])], np.intp), name)
 
     def crops(self) -> Iterator[np.ndarray]:
-        for top, left, height, width in self.regions:
+        for top, left, height, width in self.regions.tolist():
             yield np.ascontiguousarray(self.image[top : top + height, left : left + width])
+
+
+def _alike(views: Iterable[View], axis: int) -> Iterator[list[View]]:
+    """Short runs whose images have one type, and one shape from that axis on."""
+    for _, run in groupby(views, lambda view: (view.image.shape[axis:], view.image.dtype)):
+        some: list[View] = []
+        size = 0
+        for view in run:
+            if some and size + view.image.nbytes > _JOINED_BYTES:
+                yield some
+                some, size = [], 0
+            some.append(view)
+            size += view.image.nbytes
+        yield some
+
+
+def crop_stacks(views: Iterable[View]) -> Iterator[np.ndarray]:
+    """The regions in order, as (n, H, W, 3) arrays. One call for many spares Python's lock."""
+    crops = (
+        View(image[top : top + height, left : left + width], regions, name)
+        for image, regions, name in views
+        for top, left, height, width in regions.tolist()
+    )
+    for run in _alike(crops, 0):
+        images = [crop.image for crop in run]
+        yield np.array(images) if len(images) > 1 else np.ascontiguousarray(images[0])[None]
+
+
+def joined_views(views: Iterable[View]) -> Iterator[View]:
+    """The same regions in fewer views, with small images of one width set below each other."""
+    for run in _alike(views, 1):
+        if len(run) == 1:
+            yield run[0]
+            continue
+        images, own, names = zip(*run, strict=True)
+        regions, tops = np.concatenate(own), np.cumsum([0, *map(len, images[:-1])])
+        regions[:, 0] += np.repeat(tops, list(map(len, own)))
+        yield View(np.concatenate(images), regions, names[0])
 
 
 def read_views(samples: Iterable[Sample]) -> Iterator[View]:

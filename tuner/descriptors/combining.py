@@ -9,7 +9,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from tuner.descriptors.descriptor import Block, Descriptor
-from tuner.descriptors.monochrome import MonochromeBlock
 from tuner.errors import TunerError, some
 from tuner.space import Choice, Space
 
@@ -23,11 +22,11 @@ def family_weight(family: str, untuned: float = 1) -> Choice:
 
 def part_names(name: str) -> list[str]:
     """Of a name such as blend+mine. A plus before a digit joins rings, as in lbp-hf:8x1+24x3."""
-    return re.split(r"\+(?!\d)", name)
+    return re.split(r"\+(?=\D)", name)
 
 
 def _weighted(block: Any, weight: str) -> Any:
-    if isinstance(block, MonochromeBlock):
+    if hasattr(block, "inner"):  # a wrapper, whose record follows that of its block
         return dataclasses.replace(block, inner=_weighted(block.inner, weight))
     return dataclasses.replace(block, record=replace(block.record, weight=weight))
 

@@ -1,12 +1,12 @@
 """Region covariance blocks: how colour, edges and curvature vary together over a region."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from tuner.datasets.views import View
+from tuner.datasets.views import View, crop_stacks
 from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.compiling import read_only
@@ -73,6 +73,18 @@ def covariance_name(measured: str, scales: int, shrink: int, relative: bool) -> 
     return f"{'' if relative else 'absolute_'}{measured}_{shrink}_{shrink << scales - 1}"
 
 
+def covariances_of(
+    views: Sequence[View], count: int, add_moments: Callable[[np.ndarray, np.ndarray], None]
+) -> np.ndarray:
+    """(regions, count, count), of which only the lower triangles hold."""
+    sums, done = np.zeros((sum(len(view.regions) for view in views), count + 1, count + 1)), 0
+    for images in crop_stacks(views):
+        add_moments(read_only(images), sums[done : done + len(images)])
+        done += len(images)
+    sums /= sums[:, :1, :1]
+    return sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, None, 1:, 0]
+
+
 def traceless_logarithms(covariances: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """Each matrix logarithm less the mean of its diagonal, and a column of those means."""
     values, axes = np.linalg.eigh(covariances + floor * np.eye(covariances.shape[1]))
@@ -105,7 +117,8 @@ class CovarianceBlock:
 
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         count = len(self.measurements)
-        matrices, level = traceless_logarithms(self.covariances(views), VARIANCE_FLOOR)
+        covariances = covariances_of(views, count, self._moments)
+        matrices, level = traceless_logarithms(covariances, VARIANCE_FLOOR)
         rows, columns = np.tril_indices(count)
         shape = matrices[:, rows, columns] * np.where(rows == columns, _DIAGONAL_GAIN, _CROSS_GAIN)
         return [
@@ -113,12 +126,6 @@ class CovarianceBlock:
             for (contrast,) in settings
         ]
 
-    def covariances(self, views: Sequence[View]) -> np.ndarray:
-        """(regions, measurements, measurements), of which only the lower triangles count."""
+    def _moments(self, images: np.ndarray, out: np.ndarray) -> None:
         table = np.array(self.measurements, np.intp)
-        sums = np.zeros((sum(len(view.regions) for view in views), len(table) + 1, len(table) + 1))
-        crops = (crop for view in views for crop in view.crops())
-        for crop, out in zip(crops, sums, strict=True):
-            measurement_moments(read_only(crop), self.shrink, self.relative, table, out)
-        sums /= sums[:, :1, :1]
-        return sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, None, 1:, 0]
+        measurement_moments(images, self.shrink, self.relative, table, out)

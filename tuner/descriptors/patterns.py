@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tuner.datasets.views import View
+from tuner.datasets.views import View, joined_views
 from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.neighbourhoods import Plane, Ring
 from tuner.descriptors.vectors import Vectors
@@ -19,7 +19,8 @@ from tuner.kernels.histograms import pattern_histograms
 from tuner.kernels.simd import LANES
 from tuner.records import BlockRecord
 
-_FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
+_UINT16, _FLOAT32, _FLOAT64 = (np.empty(0, kind) for kind in (np.uint16, np.float32, np.float64))
+_SHORTEST_RUN = 2048
 
 
 class _KernelPlan:
@@ -45,13 +46,15 @@ class _KernelPlan:
         self.layout = np.array(layout, np.intp)
         self.most_entries = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
 
-    def working_space(self, pixels: int) -> tuple[np.ndarray, ...]:
-        """A `Counter`'s codes, counts and totals, for regions of up to so many pixels."""
-        # Tiles are padded, so a short run might not hold a region. Its rows are an odd number of
-        # cache lines, so that they do not compete for the same cache sets.
-        run = min(math.ceil(2 * pixels / PAIR) * PAIR, LONGEST_RUN)
-        codes = np.empty((len(self.layout), run + LANES), np.uint16)
-        return codes, np.empty(self.count_bins, np.uint16), np.zeros(self.total_bins, np.uint32)
+    def arguments(self, pixels: int) -> tuple[np.ndarray, ...]:
+        """From `betas` to `totals`, for regions of up to so many pixels."""
+        # A run is worth its memory only beside long histograms. Twice the pixels allows for the
+        # padding. With LANES more, a row is an odd number of cache lines, so rows do not compete
+        # for the same cache sets.
+        wanted = min(2 * pixels, max(4 * self.count_bins, _SHORTEST_RUN), LONGEST_RUN)
+        codes = np.empty((len(self.layout), math.ceil(wanted / PAIR) * PAIR + LANES), np.uint16)
+        counts, totals = np.empty(self.count_bins, np.uint16), np.zeros(self.total_bins, np.uint32)
+        return self.betas, self.beta_of, self.levels, self.layout, codes, counts, totals
 
 
 _cached_plan = lru_cache(_KernelPlan)
@@ -81,28 +84,22 @@ class PatternBlock:
         """Each neighbourhood is sampled once for all the settings, and each beta used once."""
         plan = _cached_plan(tuple(map(self.coding, settings)))
         keys, margin = len(settings), self.min_side - 1
-        areas = [
-            [(height - margin) * (width - margin) for _, _, height, width in regions.tolist()]
-            for _, regions, _ in views
-        ]
-        capacities = [sum(map(plan.most_entries, own)) for own in areas]
-        totals = np.array([area for own in areas for area in own])
-        bins = np.empty(sum(capacities) + SPARE_ENTRIES, np.uint16)
-        values = np.empty(len(bins), np.uint16 if max(map(max, areas)) < 2**16 else np.float32)
-        ends = np.zeros(len(totals) * keys + 1, np.intp)
-        found = np.empty(max(capacities) + SPARE_ENTRIES, np.uint32)
-        space = plan.working_space(max(map(max, areas)))
-        coding = (plan.betas, plan.beta_of, plan.levels, plan.layout, *space)
-        rest = ends
-        for image, regions, _ in views:
-            source, rows = self._source(image), len(regions) * keys
-            dtype_like = _FLOAT32 if source.itemsize == 1 else _FLOAT64
-            pattern_histograms(
-                source, dtype_like, regions, *self._pattern, *coding, bins, found, rest
-            )
-            start, stop = rest.item(0), rest.item(rows)
-            values[start:stop] = found[: stop - start]
-            rest = rest[rows:]
+        sizes = (size for view in views for size in view.regions.tolist())
+        areas = [(height - margin) * (width - margin) for _, _, height, width in sizes]
+        bins = np.empty(sum(map(plan.most_entries, areas)) + SPARE_ENTRIES, np.uint16)
+        short = max(areas) < 2**16
+        values = np.empty(len(bins), np.uint16 if short else np.float32)
+        output = bins, values if short else _UINT16, _FLOAT32 if short else values
+        arguments = *self._pattern, *plan.arguments(max(areas)), *output
+        ends, done = np.zeros(len(areas) * keys + 1, np.intp), 0
+        for image, regions, _ in joined_views(
+            map(self._derived, views) if self.plane.derive else views
+        ):
+            dtype_like = _FLOAT32 if image.itemsize == 1 else _FLOAT64
+            source = read_only(np.ascontiguousarray(image))
+            pattern_histograms(source, dtype_like, regions, *arguments, ends[done:])
+            done += len(regions) * keys
+        totals = np.array(areas)
         return [
             Vectors(width, ends[key:-1:keys], ends[key + 1 :: keys], totals, bins, values)
             for key, width in zip(plan.keys, plan.widths, strict=True)
@@ -113,9 +110,9 @@ class PatternBlock:
         mix, ring = np.array(self.plane.mix, float), self.ring
         return mix, float(self.plane.divisor), self.operator, ring.offsets, ring.border
 
-    def _source(self, image: np.ndarray) -> np.ndarray:
-        derive = self.plane.derive
-        return read_only(np.ascontiguousarray(derive(image)[..., None] if derive else image))
+    def _derived(self, view: View) -> View:
+        assert self.plane.derive is not None
+        return view._replace(image=self.plane.derive(view.image)[..., None])
 
     def coding_map(self, image: np.ndarray, setting: Setting) -> np.ndarray:
         """Each interior pixel's bin, found by describing one smallest region round each pixel."""
@@ -123,7 +120,7 @@ class PatternBlock:
         tops, lefts = np.indices([length - side + 1 for length in image.shape[:2]], np.intp)
         regions = np.stack(np.broadcast_arrays(tops, lefts, side, side), axis=-1).reshape(-1, 4)
         [vectors] = self.describe([View(image, regions, "the image")], [setting])
-        return vectors.bins.reshape(tops.shape)
+        return vectors.bins[: tops.size].reshape(tops.shape)
 
 
 class EclmpBlock(PatternBlock):

@@ -7,8 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from tuner.errors import TunerError
-from tuner.kernels.compiling import read_only
-from tuner.kernels.dense import fill_dense, mark_bins
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,19 +74,22 @@ class Vectors:
 
     def used_bins(self) -> np.ndarray:
         """Those that any row lists, ascending."""
+        from tuner.kernels.dense import mark_bins  # numba is slow to import
+
         used = np.zeros(self.width, bool)
-        mark_bins(*self._spans(), read_only(self.bins), used)
+        mark_bins(*self._spans(), self.bins, used)
         return np.flatnonzero(used)
 
     def dense(self, weight: float = 1, bins: np.ndarray | None = None) -> np.ndarray:
         """(rows, width) float64; or with a column for each of just these `bins`."""
+        from tuner.kernels.dense import fill_dense  # numba is slow to import
+
         columns = np.arange(self.width)
         if bins is not None:
             columns[:] = -1
             columns[bins] = np.arange(len(bins))
         out = np.zeros((len(self), self.width if bins is None else len(bins)))
-        entries = read_only(self.bins), read_only(self.values)
-        fill_dense(*self._spans(), self.totals / weight, *entries, columns, out)
+        fill_dense(*self._spans(), self.totals / weight, self.bins, self.values, columns, out)
         return out
 
     def _spans(self) -> tuple[np.ndarray, np.ndarray]:

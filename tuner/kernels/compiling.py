@@ -1,7 +1,7 @@
 """The decorators that compile kernels with numba, and allocation inside compiled code.
 
-A `kernel` is called from Python. A `helper` or an `inlined` function is called only from other
-compiled code.
+A `kernel` is called from Python. A `helper`, `inlined` or `allocating` function is called only from
+other compiled code.
 """
 
 from collections.abc import Callable
@@ -41,6 +41,7 @@ def _internal_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 # Explicit, or an inlined caller would pass its own setting on.
 helper = _internal_jit(forceinline=False)
 inlined = _internal_jit(forceinline=True)
+allocating = _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @intrinsic
@@ -62,7 +63,7 @@ def scratch(_: Any, size: Any, dtype: Any) -> Any:
     return result(types.intp, dtype), lower
 
 
-@_njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@allocating
 def zeros(size: int, dtype: Any) -> Any:
     array = scratch(size, dtype)
     for index in range(size):

@@ -30,12 +30,13 @@ class Counter(NamedTuple):
 
 
 class Output(NamedTuple):
-    """Histogram i is `bins[ends[i]:ends[i + 1]]`, with its counts in `values` from `origin` on."""
+    """Histogram i is `bins[ends[i]:ends[i + 1]]`. Its counts are in `shorts` or else in `reals`."""
 
     bins: np.ndarray
-    values: np.ndarray
+    shorts: np.ndarray  # uint16; empty if a count could be too large for that
+    reals: np.ndarray  # float32
     ends: np.ndarray
-    origin: int
+    found: np.ndarray  # uint32 scratch, for one histogram's counts
 
 
 @inlined
@@ -82,7 +83,8 @@ def _count_changes(
 @helper
 def _emit(histogram: np.ndarray, output: Output, number: int) -> None:
     """Writes the non-empty bins and their counts as histogram `number`."""
-    bins, values, used = output.bins, output.values, output.ends[number]
+    bins, found = output.bins, output.found
+    first = used = output.ends[number]
     for start in range(0, len(histogram), PAIR):
         occupied = mask_to_bits(load(histogram, start) != 0)
         occupied |= mask_to_bits(load(histogram, start + LANES) != 0) << LANES
@@ -93,9 +95,13 @@ def _emit(histogram: np.ndarray, output: Output, number: int) -> None:
                 index = start + trailing_zeros(occupied | -(2**63))
                 occupied &= occupied - 1
                 bins[np.uintp(place)] = index
-                values[np.uintp(place - output.origin)] = at(histogram, index)
+                found[np.uintp(place - first)] = at(histogram, index)
                 place += 1
     output.ends[number + 1] = used
+    for entry in range(used - first if len(output.shorts) else 0):
+        output.shorts[np.uintp(first + entry)] = at(found, entry)
+    for entry in range(0 if len(output.shorts) else used - first):
+        output.reals[np.uintp(first + entry)] = at(found, entry)
 
 
 @helper

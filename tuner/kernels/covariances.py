@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tuner.kernels.compiling import helper, inlined, kernel, scratch, zeros
+from tuner.kernels.compiling import allocating, helper, inlined, kernel, scratch, zeros
+from tuner.kernels.moments import CHUNK, add_chunk, sum_lanes
 from tuner.kernels.simd import LANES, absolute, at, convert, fma, load, splat, sqrt, store
 
 # What is measured at a pixel. The ACROSS and ALONG curvatures are relative to the gradient.
 VALUE, X, Y, XX, YY, XY, LAPLACIAN, GRADIENT, SADDLE, ACROSS, ALONG = range(11)
-_CHUNK = 8 * LANES  # pixels whose measurements stay in the first-level cache
 
 
 @helper
@@ -36,22 +36,13 @@ def _fill_channels(
 
 
 @inlined
-def _sum_lanes(vector: Any, buffer: np.ndarray) -> float:
-    store(buffer, 0, convert(vector, np.float64))
-    total = 0.0
-    for lane in range(LANES):
-        total += at(buffer, lane)
-    return total
-
-
-@inlined
 def _mean(
     planes: np.ndarray, first: int, mask: np.ndarray, count: int, buffer: np.ndarray
 ) -> float:
     sums = convert(splat(0), np.float64)
     for pixel in range(0, len(mask), LANES):
         sums += convert(load(planes, first + pixel) * load(mask, pixel), np.float64)
-    return _sum_lanes(sums, buffer) / count
+    return sum_lanes(sums, buffer) / count
 
 
 @helper
@@ -116,34 +107,16 @@ def _measure(kind: int, planes: np.ndarray, pixel: int, step: int, down: int) ->
     return across if kind == ACROSS else xx + yy - across
 
 
-@helper
-def _add_products(rows: np.ndarray, count: int, sums: np.ndarray) -> None:
-    """Adds to `sums`, lane by lane, the products of each row with itself and each earlier row."""
-    entry = 0
-    for i in range(0, count * _CHUNK, _CHUNK):
-        for j in range(0, i + 1, _CHUNK):
-            total = splat(0)
-            for pixel in range(0, _CHUNK, LANES):
-                total = fma(load(rows, i + pixel), load(rows, j + pixel), total)
-            store(sums, entry, load(sums, entry) + total)
-            entry += LANES
-
-
-@kernel
-def measurement_moments(
+@allocating
+def _moments(
     image: np.ndarray, shrink: int, relative: bool, table: np.ndarray, out: np.ndarray
 ) -> None:
-    """The lower triangle of the sum of m m' over the pixels, where m is 1 and the measurements.
-
-    Each row of `table` is a measurement: plane (0 to 2), scale, kind, and whether to take the root
-    of its magnitude. Scale s is blurred s times, and its differences span 2^s pixels each way.
-    """
     scales, count = 1 + table[-1, 1], 1 + len(table)  # the rows ascend in scale
     border, height, width = (1 << scales) - 1, image.shape[0] // shrink, image.shape[1] // shrink
     pitch = width + 2 * border
-    size = ((height + 2 * border) * pitch // LANES + 2) * LANES + _CHUNK
+    size = ((height + 2 * border) * pitch // LANES + 2) * LANES + CHUNK
     planes, mask = zeros(3 * scales * size, np.float32), zeros(size, np.float32)
-    rows, buffer = scratch(count * _CHUNK, np.float32), scratch(LANES, np.float64)
+    rows, buffer = scratch(count * CHUNK, np.float32), scratch(LANES, np.float64)
     sums = zeros(count * (count + 1) // 2 * LANES, np.float32)
     margin = border * pitch + border
     for y in range(height):
@@ -155,20 +128,28 @@ def measurement_moments(
         _blur(planes, plane * size, size, 1 << plane // 3, pitch << plane // 3)
 
     end = margin + (height - 1) * pitch + width
-    for chunk, start in enumerate(range(margin, end, _CHUNK)):
-        for pixel in range(0, _CHUNK, LANES):
+    for chunk, start in enumerate(range(margin, end, CHUNK)):
+        for pixel in range(0, CHUNK, LANES):
             store(rows, pixel, load(mask, start + pixel))
         for row in range(1, count):
             scale, kind, rooted = table[row - 1, 1], table[row - 1, 2], table[row - 1, 3]
             first = (3 * scale + table[row - 1, 0]) * size + start
-            for pixel in range(0, _CHUNK, LANES):
+            for pixel in range(0, CHUNK, LANES):
                 value = _measure(kind, planes, first + pixel, 1 << scale, pitch << scale)
                 value = sqrt(absolute(value)) if rooted else value
-                store(rows, row * _CHUNK + pixel, value * load(rows, pixel))
-        _add_products(rows, count, sums)
-        if chunk % 64 == 63 or start + _CHUNK >= end:  # before float32 sums lose precision
-            for i in range(count):
-                for j in range(i + 1):
-                    entry = (i * (i + 1) // 2 + j) * LANES
-                    out[i, j] += _sum_lanes(load(sums, entry), buffer)
-                    store(sums, entry, 0)
+                store(rows, row * CHUNK + pixel, value * load(rows, pixel))
+        add_chunk(rows, chunk, start + CHUNK >= end, sums, buffer, out)
+
+
+@kernel
+def measurement_moments(
+    images: np.ndarray, shrink: int, relative: bool, table: np.ndarray, out: np.ndarray
+) -> None:
+    """For each image, the lower triangle of the sum of m m' over its pixels.
+
+    Here m is 1 and the measurements. Each row of `table` is a measurement: plane (0 to 2), scale,
+    kind, and whether to take the root of its magnitude. Scale s is blurred s times, and its
+    differences span 2^s pixels each way.
+    """
+    for number in range(len(images)):
+        _moments(images[number], shrink, relative, table, out[number])

@@ -12,7 +12,7 @@ import numpy as np
 
 from tuner.kernels.binary import binary_codes
 from tuner.kernels.compiling import inlined, kernel, scratch
-from tuner.kernels.counting import Counter, Output, count_run
+from tuner.kernels.counting import SPARE_ENTRIES, Counter, Output, count_run
 from tuner.kernels.exact import ECLMP, LBP, Pattern
 from tuner.kernels.rounding import Coder, round_means
 from tuner.kernels.sampler import (
@@ -82,15 +82,14 @@ def pattern_histograms(
     mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
     betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, layout: np.ndarray,
     codes: np.ndarray, counts: np.ndarray, totals: np.ndarray,
-    bins: np.ndarray, values: np.ndarray, ends: np.ndarray,
+    bins: np.ndarray, shorts: np.ndarray, reals: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
     """One sparse histogram for each region (top, left, height, width) and each key.
 
     A key is a beta with a Q: key k has `betas[beta_of[k]]` and `levels[k]`. `betas` descend. The
     planes have the type of the array `dtype_like`.
 
-    `layout`, `codes`, `counts` and `totals` are those of a `Counter`. Histogram i goes to
-    `bins[ends[i]:ends[i + 1]]`, and its counts likewise to `values`, which starts at `ends[0]`.
+    The arguments from `layout` on are those of a `Counter` and of an `Output`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
     pattern = Pattern(
@@ -120,7 +119,8 @@ def pattern_histograms(
     for index in range(len(betas)):
         sweep.rates[index] = min(max(1 / (betas[index] * divisor), 1e-25), 1e20)
 
-    counter, output = Counter(codes, counts, totals, layout), Output(bins, values, ends, ends[0])
+    counter = Counter(codes, counts, totals, layout)
+    output = Output(bins, shorts, reals, ends, scratch(len(counts) + SPARE_ENTRIES, np.uint32))
     align_stack()
     for region in range(len(regions)):
         top, left = regions[region, 0], regions[region, 1]

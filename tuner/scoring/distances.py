@@ -17,10 +17,8 @@ def triangle_size(images: int) -> int:
 
 def _add(queries: Vectors, gallery: Vectors, weight: float, out: np.ndarray) -> None:
     total = gallery.totals[0]
-    counts = all(
-        side.values.dtype == np.uint16 and (side.totals == total).all()
-        for side in (queries, gallery)
-    )
+    sides = (gallery,) if queries is gallery else (queries, gallery)
+    counts = all(side.values.dtype == np.uint16 and (side.totals == total).all() for side in sides)
 
     def rows(side: Vectors) -> Rows:
         scales = np.ones(len(side)) if counts else 1 / side.totals
