@@ -13,6 +13,7 @@ from tuner.arguments import checked_seed, type_checked, whole_number
 from tuner.datasets.checking import SampleFacts, check_images, sample_facts
 from tuner.datasets.dataset import Dataset, Region, Sample
 from tuner.datasets.fingerprint import layout_digests
+from tuner.datasets.in_memory import in_memory
 from tuner.datasets.patches import PATCH_SIDE, patch_dataset, tiles
 from tuner.datasets.views import View
 from tuner.descriptors.descriptor import Descriptor
@@ -106,8 +107,9 @@ def analyze(
             )
         described = structs.replace(described, resampling=None)  # any folds are just its rounds
         check = check_images(images, PATCH_SIDE, workers)
-        facts = sample_facts(images.samples, workers)
-        patches = _patches(images, facts, settings, svm)
+        kept = in_memory(images) or images  # each conversion reads them all
+        facts = sample_facts(kept.samples, workers)
+        patches = _patches(kept, facts, settings, svm)
         check_size(chosen, len(patches.samples))
 
         # Every image helps to choose the winner. Keys unlike a tuning study's keep `evaluate` from

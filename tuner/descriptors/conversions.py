@@ -6,20 +6,22 @@ normalisation could matter.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
 from tuner.datasets.views import View
+from tuner.kernels.compiling import read_only
+from tuner.kernels.levels import normalize_regions
+from tuner.kernels.pixels import mixed
 
-MEAN, DEVIATION = 128, 20
 _DELTA = 6 / 29
 
 
 def _weighted_sum(image: np.ndarray, weights: tuple[int, int, int], divisor: int) -> np.ndarray:
     """Whole weights keep an 8-bit image's sums exact, so that an exact half is rounded as one."""
-    real = np.float32 if image.dtype == np.uint8 else np.float64
-    red, green, blue = (image[..., channel] * real(w) for channel, w in enumerate(weights))
-    return (red + green + blue) / divisor
+    return mixed(image[None], np.array([weights], float))[0, 0] / divisor
 
 
 def _xyz(image: np.ndarray) -> np.ndarray:
@@ -27,7 +29,7 @@ def _xyz(image: np.ndarray) -> np.ndarray:
 
 
 def _lab(image: np.ndarray) -> np.ndarray:
-    y = _xyz(image.astype(np.float64)) / 255
+    y = _xyz(image) / 255
     root = np.where(y < _DELTA**3, y / (3 * _DELTA**2) + 4 / 29, np.cbrt(y))
     return 2.55 * (116 * root - 16)  # eq. 3, taken from 0..100 to 0..255
 
@@ -47,30 +49,22 @@ CONVERSIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 NORMALIZATIONS = ("none", "global-average", "global-stretch", "local-average", "local-stretch")
 
 
-def _to_uint8(values: np.ndarray) -> np.ndarray:
-    return (values + 0.5).clip(0, 255).astype(np.uint8)
-
-
 def convert(image: np.ndarray, conversion: str) -> np.ndarray:
     """From (H, W, 3) on the 0..255 scale to (H, W) uint8."""
-    return _to_uint8(CONVERSIONS[conversion](image))
+    return (CONVERSIONS[conversion](image) + 0.5).astype(np.uint8)
 
 
-def _normalized(patches: np.ndarray, method: str) -> np.ndarray:
-    """Normalises each of (n, H, W) uint8 patches on its own. A flat one becomes mid-grey."""
-    rows = patches.reshape(len(patches), -1).astype(np.float64)
-    if method == "average":
-        rows -= rows.mean(axis=1, keepdims=True)
-        spread = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])[:, None]
-        gain, offset = DEVIATION, MEAN
-    else:
-        rows -= rows.min(axis=1, keepdims=True)
-        spread = rows.max(axis=1, keepdims=True)
-        gain, offset = 255, 0
-    rows *= gain
-    rows /= np.where(spread, spread, 1)
-    rows += np.where(spread, offset, MEAN)
-    return _to_uint8(rows).reshape(patches.shape)
+def _normalized(grey: np.ndarray, regions: np.ndarray, method: str) -> np.ndarray:
+    """Regions of one shape, each normalised on its own, one below another: (n H, W, 1)."""
+    _, _, height, width = regions[0].tolist()
+    out = np.empty(len(regions) * height * width, np.uint8)
+    normalize_regions(read_only(grey), regions, method == "stretch", out)
+    return out.reshape(-1, width, 1)
+
+
+@lru_cache(maxsize=256)
+def _stacked_regions(count: int, height: int, width: int) -> np.ndarray:
+    return np.array([(i * height, 0, height, width) for i in range(count)], np.intp)
 
 
 def normalize(grey: np.ndarray, view: View, normalization: str) -> list[View]:
@@ -81,13 +75,13 @@ def normalize(grey: np.ndarray, view: View, normalization: str) -> list[View]:
     """
     scope, _, method = normalization.partition("-")
     if scope != "local":
-        whole = _normalized(grey[None], method)[0] if method else grey
-        return [view._replace(image=whole[..., None])]
-    crops = list(view._replace(image=grey).crops())
-    same_shape = len({crop.shape for crop in crops}) == 1
-    views = []
-    for patches in [np.stack(crops)] if same_shape else [crop[None] for crop in crops]:
-        count, height, width = patches.shape
-        regions = np.array([(i * height, 0, height, width) for i in range(count)], np.intp)
-        views.append(View(_normalized(patches, method).reshape(-1, width, 1), regions, view.name))
+        whole = _stacked_regions(1, *grey.shape)
+        image = _normalized(grey, whole, method) if method else grey[..., None]
+        return [View(image, view.regions, view.name)]
+    views, done = [], 0
+    for shape, alike in groupby(view.regions[:, 2:].tolist()):
+        regions = view.regions[done : done + len(list(alike))]
+        image = _normalized(grey, regions, method)
+        views.append(View(image, _stacked_regions(len(regions), *shape), view.name))
+        done += len(regions)
     return views

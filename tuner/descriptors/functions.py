@@ -56,15 +56,11 @@ def _listed(params: Params) -> str:
 
 @dataclass(frozen=True)
 class FunctionBlock:
-    """Calls `function(pixels, **params)` on each region.
-
-    `sparse` stores only the values that are not zero, and needs a function that is never negative.
-    """
+    """Calls `function(pixels, **params)` on each region."""
 
     record: BlockRecord
     function: Function
     min_side: int = 1
-    sparse: bool = False
     rule: Rule | None = None
 
     def most_values(self, setting: Setting, pixels: int) -> int:
@@ -97,7 +93,7 @@ class FunctionBlock:
                     before = f", and {len(rows[0])} for {views[0].name}" if rows else ""
                     raise failure(view, f"it returned {len(row)} values{before}")
                 rows.append(row)
-        return Vectors.from_dense(np.array(rows), sparse=self.sparse)
+        return Vectors.from_dense(np.array(rows))
 
 
 @type_checked

@@ -17,7 +17,6 @@ from tuner.parallel import Workers
 from tuner.progress import counter
 from tuner.records import Analysis, Combination, Extremes, Trial
 from tuner.scoring.features import Features, describe_samples
-from tuner.scoring.figures import macro_scores
 from tuner.scoring.fitness import Score
 from tuner.scoring.laplacian import at_unit_norm, block_sums, class_numbers, laplacian_score
 from tuner.space import Params, Value
@@ -75,7 +74,8 @@ class CombinationFitness:
         features = replace(features, blocks=tuple(map(at_unit_norm, features.blocks)))
         score = laplacian_score(block_sums(block, self._labels) for block in features.blocks)
         if splits := self._patches.splits:
-            from tuner.scoring.svm import predict_with_svm  # scikit-learn is slow to import
+            # scikit-learn is slow to import.
+            from tuner.scoring.svm import macro_scores, predict_with_svm
 
             found = predict_with_svm(features, self._labels, splits, self._workers.local)
             for number, (split, (predicted, cost)) in enumerate(zip(splits, found, strict=True), 1):

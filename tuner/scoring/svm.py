@@ -1,12 +1,11 @@
 """A linear SVM: one against the rest, squared hinge loss, on standardised features."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,45 +13,50 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from tuner.datasets.dataset import Split
+from tuner.kernels.simd import SHORT_LANES
+from tuner.kernels.svm import newton_path
 from tuner.parallel import Workers
 from tuner.scoring.classifiers import Job, Predicted, fit_and_predict
 from tuner.scoring.features import Features
-from tuner.scoring.figures import macro_scores
 
 COSTS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
 DEFAULT_COST = 1.0  # used where there are too few training groups to cross-validate
-_NEWTON_STEPS, _HALVINGS, _TOLERANCE = 100, 30, 1e-7
 
 
-def cost_path(rows: np.ndarray, gram: np.ndarray, signs: np.ndarray) -> Iterator[np.ndarray]:
-    """For each of COSTS, the w that minimises |w|^2 / 2 + C sum max(0, 1 - sign w.row)^2.
+def cost_paths(rows: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """For each row of `signs` and each of COSTS, the w that minimises the SVM's loss.
 
-    LinearSVC solves the same problem, but cannot start from the previous C's answer. Newton's
-    method can. Its Hessian starts as `gram`, which is `rows.T @ rows`, and is updated only with the
-    rows that cross the margin.
+    That is |w|^2 / 2 + C sum max(0, 1 - sign w.row)^2. LinearSVC solves the same problem, but
+    cannot start from the previous C's answer. Newton's method can.
     """
-    weights, slack = np.zeros(len(gram)), np.ones(len(rows))
-    active, hessian = slack > 0, gram.copy()
-    for cost in COSTS:
-        ridge = 0.5 / cost
-        loss = ridge * weights @ weights + slack[active] @ slack[active]
-        for _ in range(_NEWTON_STEPS):
-            factor = cho_factor(hessian + ridge * np.eye(len(gram)), check_finite=False)
-            descent = (signs * slack * active) @ rows - ridge * weights
-            step = cho_solve(factor, descent, check_finite=False)
-            if step @ descent <= _TOLERANCE * loss:
-                break
-            change, before = signs * (rows @ step), loss
-            for length in 0.5 ** np.arange(_HALVINGS):
-                tried, left = weights + length * step, slack - length * change
-                loss = ridge * tried @ tried + np.maximum(left, 0) @ left
-                if loss < before:
-                    break
-            weights, slack = tried, left
-            entering, leaving = rows[(slack > 0) & ~active], rows[(slack <= 0) & active]
-            hessian += entering.T @ entering - leaving.T @ leaving
-            active = slack > 0
-        yield weights
+    count, width = rows.shape
+    shape = [length + -length % SHORT_LANES for length in rows.shape]
+    padded, padded_signs = np.zeros(shape), np.zeros((len(signs), shape[0]))
+    padded[:count, :width], padded_signs[:, :count] = rows, signs
+    columns, gram = padded.T.copy(), padded.T @ padded
+    paths = np.empty((len(signs), len(COSTS), len(gram)))
+    for own, path in zip(padded_signs, paths, strict=True):
+        newton_path(padded, columns, own, np.array(COSTS), gram.copy(), np.zeros_like(gram), path)
+    return paths[..., :width]
+
+
+def macro_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """F1, precision and recall in percent, each the mean over the classes that are in `truth`.
+
+    scikit-learn gives the same numbers, but takes longer to check its input than an SVM to fit.
+    """
+    actual = np.bincount(truth)
+    [tested] = actual.nonzero()
+    right, claimed = (
+        np.bincount(classes, minlength=len(actual))[tested]
+        for classes in (truth[truth == predicted], predicted)
+    )
+    scores = {
+        "f1": 2 * right / (actual[tested] + claimed),
+        "precision": right / np.maximum(claimed, 1),
+        "recall": right / actual[tested],
+    }
+    return {name: 100 * float(values.mean()) for name, values in scores.items()}
 
 
 @dataclass(frozen=True)
@@ -86,9 +90,8 @@ def _f1_by_cost(fold: Split, features: Features, classes: np.ndarray) -> list[fl
     job, scaler = _job(LinearSvm(), fold, features, classes), StandardScaler(copy=False)
     scaled = scaler.fit_transform(job.train.dense()), scaler.transform(job.test.dense())
     train, test = (np.c_[rows, np.ones(len(rows))] for rows in scaled)
-    known, gram = np.unique(job.classes), train.T @ train
-    paths = [cost_path(train, gram, np.where(job.classes == c, 1.0, -1.0)) for c in known]
-    by_cost = np.stack([list(path) for path in paths], axis=-1)
+    known = np.unique(job.classes)
+    by_cost = cost_paths(train, np.where(job.classes == known[:, None], 1, -1)).transpose(1, 2, 0)
     truth = classes[list(fold.test)]
     return [macro_scores(truth, known[(test @ w).argmax(axis=1)])["f1"] for w in by_cost]
 

@@ -6,9 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from tuner.descriptors.baselines.channels import measured, rgb
+from tuner.descriptors.baselines.channels import measured, rgb, shares
+from tuner.descriptors.baselines.cie import lab_plane
 from tuner.descriptors.neighbourhoods import LUMINANCE, Plane, Ring
 from tuner.descriptors.patterns import UniformLbpBlock
+from tuner.kernels.pixels import contrast_tangents
 from tuner.records import BlockRecord
 
 RING = Ring(16, 2)
@@ -23,12 +25,6 @@ def _lbp(planes: Iterable[Plane]) -> tuple[UniformLbpBlock, ...]:
     )
 
 
-def _lab(channel: int, image: np.ndarray) -> np.ndarray:
-    from skimage.color import rgb2lab
-
-    return rgb2lab(image / 255)[..., channel]
-
-
 def _ring_mean_weights() -> np.ndarray:
     """The mean of the ring's bilinear samples, as a square filter."""
     grid = np.arange(-RING.border, RING.border + 1)
@@ -36,19 +32,18 @@ def _ring_mean_weights() -> np.ndarray:
     return down.T @ across / RING.points
 
 
+_RING_MEAN = _ring_mean_weights()
+
+
 def colour_contrast(channels: np.ndarray) -> np.ndarray:
     """The histogram of the angle between a pixel's colour and the mean colour of its ring."""
-    from scipy.ndimage import correlate
-
-    inside = np.s_[:, RING.border : -RING.border, RING.border : -RING.border]
-    centre = channels[inside].astype(float)
-    around = correlate(channels, _ring_mean_weights()[None], float)[inside]
-    dot = partial(np.einsum, "cyx,cyx->yx")
-    along = dot(centre, around)
-    across = np.sqrt(np.maximum(dot(centre, centre) * dot(around, around) - along**2, 0))
-    angles = np.arctan2(across, along)  # zero where either is black
-    bins = np.minimum(angles * (CONTRAST_BINS / WIDEST_ANGLE), CONTRAST_BINS - 1).astype(np.intp)
-    return np.bincount(bins.ravel(), minlength=CONTRAST_BINS) / bins.size
+    count, _, height, width = channels.shape
+    rows, columns = np.nonzero(_RING_MEAN)
+    starts, weights = rows * width + columns, _RING_MEAN[rows, columns]
+    tangents = np.empty((count, height - 2 * RING.border, width - 2 * RING.border))
+    contrast_tangents(channels.astype(float), starts, weights, tangents)
+    bins = np.arctan(tangents) * (CONTRAST_BINS / WIDEST_ANGLE)
+    return shares(np.minimum(bins, CONTRAST_BINS - 1), CONTRAST_BINS)
 
 
 _RGB = (Plane("red", ((1, 0, 0),)), Plane("green", ((0, 1, 0),)), Plane("blue", ((0, 0, 1),)))
@@ -64,7 +59,7 @@ _OHTA = (
 
 LBP_L = _lbp([LUMINANCE])
 LBP_RGB = _lbp(_RGB)
-LBP_LAB = _lbp(Plane(f"lab_{name}", derive=partial(_lab, i)) for i, name in enumerate("lab"))
+LBP_LAB = _lbp(Plane(f"lab_{name}", derive=partial(lab_plane, name)) for name in "lab")
 LBP_I1I2I3 = _lbp(_OHTA)
 OCLBP = LBP_RGB + _lbp(_OPPONENTS)
 LCC = LBP_L + measured(colour_contrast, rgb, min_side=2 * RING.border + 1, sparse=True)

@@ -1,43 +1,53 @@
 """Baselines that ignore where a pixel lies: histograms, and Paschos's chromaticity moments."""
 
 import numpy as np
-from skimage.color import rgb2hsv, rgb2xyz
 
-from tuner.descriptors.baselines.channels import luminance, measured, ratio, rgb, rounded
+from tuner.descriptors.baselines.channels import luminance, measured, rgb, rounded, shares
+from tuner.descriptors.baselines.cie import XYZ_FROM_RGB, linear_rgb
+from tuner.kernels.pixels import hues_and_values, mixed
 
 XY_CELLS = 100
 MOMENT_ORDERS = ((1, 0), (0, 1), (1, 1), (2, 0), (0, 2))  # the powers of x and of y
+_X, _Y = (np.indices((XY_CELLS, XY_CELLS)).reshape(2, -1) + 0.5) / XY_CELLS
+_TERMS = np.array([_X**m * _Y**n for m, n in MOMENT_ORDERS])
 
 
-def hue_value(image: np.ndarray) -> np.ndarray:
-    return 255 * rgb(rgb2hsv(image / 255))[[0, 2]]
+def hue_value(images: np.ndarray) -> np.ndarray:
+    count, height, width, _ = images.shape
+    out = np.empty((count, 2, height * width))
+    hues_and_values(images.reshape(count, -1, 3), out)
+    return out.reshape(count, 2, height, width)
 
 
-def chromaticity(image: np.ndarray) -> np.ndarray:
-    """255 R / (R + G + B), and so on. Black counts as grey."""
-    channels = rgb(image)
-    return ratio(255.0 * channels, channels.sum(axis=0), 255 / 3)
+def _over_sum(images: np.ndarray, weights: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Weighted sums of the channels, each over the one by `total`. Black counts as grey."""
+    tops, bottom = mixed(images, weights), mixed(images, total[None])
+    if (black := bottom == 0).any():
+        np.copyto(tops, weights.sum(axis=1)[:, None, None], where=black)
+        bottom[black] = total.sum()
+    return np.divide(tops, bottom, out=tops)
 
 
-def cie_xy(image: np.ndarray) -> np.ndarray:
-    """Black counts as grey."""
-    xyz = rgb(rgb2xyz(np.where(image.any(axis=2, keepdims=True), image / 255, 1)))
-    return xyz[:2] / xyz.sum(axis=0)
+def chromaticity(images: np.ndarray) -> np.ndarray:
+    """255 R / (R + G + B), and so on."""
+    return _over_sum(images, 255 * np.eye(3), np.ones(3))
+
+
+def cie_xy(images: np.ndarray) -> np.ndarray:
+    return _over_sum(linear_rgb(images), XYZ_FROM_RGB[:2], XYZ_FROM_RGB.sum(axis=0))
 
 
 def histograms(channels: np.ndarray) -> np.ndarray:
-    counts = [np.bincount(channel.ravel(), minlength=256) for channel in rounded(channels)]
-    return np.array(counts) / channels[0].size
+    return shares(rounded(channels), 256)
 
 
 def moments(xy: np.ndarray) -> np.ndarray:
     """Moments of the occupied cells of the xy plane, and then of the pixels in those cells."""
-    columns, rows = (xy * XY_CELLS).astype(np.intp)
-    counts = np.bincount((columns * XY_CELLS + rows).ravel())
-    cells = np.flatnonzero(counts)
-    x, y = (np.array(np.divmod(cells, XY_CELLS)) + 0.5) / XY_CELLS
-    terms = np.array([x**m * y**n for m, n in MOMENT_ORDERS])
-    return np.array([np.average(terms, 1, weights) for weights in (None, counts[cells])])
+    cells = (xy * XY_CELLS).astype(np.uint16)
+    of_pixels = shares(cells[:, 0] * XY_CELLS + cells[:, 1], XY_CELLS**2)
+    occupied = of_pixels > 0
+    of_cells = occupied / occupied.sum(axis=1, keepdims=True)
+    return np.hstack([np.einsum("ic,mc->im", weights, _TERMS) for weights in (of_cells, of_pixels)])
 
 
 HIST_L = measured(histograms, luminance, sparse=True)

@@ -1,49 +1,30 @@
-"""How much of an image's brightness survives openings and closings by lines of growing length.
-
-SciPy visits every pixel of a diagonal line. Here a line of any direction is a stride in the
-flattened image, and takes a logarithmic number of whole-array operations.
-"""
-
-from itertools import product
+"""How much of an image's brightness survives openings and closings by lines of growing length."""
 
 import numpy as np
 
-from tuner.descriptors.baselines.channels import measured, ratio, rgb
+from tuner.descriptors.baselines.channels import measured, planes_of, ratio, rgb
+from tuner.kernels.morphology import opening_sums
 
 LENGTHS = range(3, 29, 2)
+DIRECTIONS = 4
 _MARGIN = LENGTHS[-1]
-_OPENING, _CLOSING = (np.minimum, np.maximum), (np.maximum, np.minimum)
-
-
-def _along_line(extreme: np.ufunc, flat: np.ndarray, stride: int, length: int) -> np.ndarray:
-    """The extreme of `length` values `stride` apart, from each start that has so many."""
-    covered = 1
-    while covered < length:
-        more = min(covered, length - covered)
-        flat = extreme(flat[:, : -more * stride], flat[:, more * stride :])
-        covered += more
-    return flat
 
 
 def granulometry(channels: np.ndarray) -> np.ndarray:
-    """(channels, 2, lengths): the opened and the closed image's sum, over the image's own.
+    """(planes, 2, lengths): the opened and the closed plane's sum, over the plane's own.
 
-    Each is the mean over four directions. The image is mirrored at its edges.
+    Each is the mean over the directions. The image is mirrored at its edges.
     """
-    count, height, width = channels.shape
-    flat = np.pad(channels, ((0, 0), (_MARGIN,) * 2, (_MARGIN,) * 2), "symmetric").reshape(
-        count, -1
-    )
-    pitch = width + 2 * _MARGIN
-    strides = (1, pitch - 1, pitch, pitch + 1)
-    sums = []
-    for (first, second), length, stride in product((_OPENING, _CLOSING), LENGTHS, strides):
-        result = _along_line(second, _along_line(first, flat, stride, length), stride, length)
-        start = _MARGIN * (pitch + 1) - (length - 1) * stride
-        rows = result[:, start : start + height * pitch].reshape(count, height, pitch)
-        sums.append(rows[..., :width].sum(axis=(1, 2)))
-    means = np.reshape(sums, (2, len(LENGTHS), len(strides), count)).mean(axis=2)
-    return ratio(means, channels.sum(axis=(1, 2)), 1).transpose(2, 0, 1)
+    planes = planes_of(channels)
+    count, height, width = planes.shape
+    padded = np.pad(planes, ((0, 0), (_MARGIN,) * 2, (_MARGIN,) * 2), "symmetric")
+    columns = np.empty(width, np.uint32 if planes.dtype == np.uint8 else float)
+    opened, negative_opened = np.zeros((2, count, len(LENGTHS)))
+    opening_sums(padded, _MARGIN, columns, opened)
+    opening_sums(255 - padded, _MARGIN, columns, negative_opened)
+    closed = DIRECTIONS * 255 * height * width - negative_opened
+    means = np.stack([opened, closed], axis=1) / DIRECTIONS
+    return ratio(means, planes.sum(axis=(1, 2), keepdims=True), 1)
 
 
 GRANULOMETRY = measured(granulometry, rgb)

@@ -4,13 +4,14 @@ Along each axis the two trees are interleaved, one on the even samples and one o
 are mirrored.
 """
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import convolve1d
 
-from tuner.descriptors.baselines.channels import luminance, measured, rgb
+from tuner.descriptors.baselines.channels import luminance, mean_and_deviation, measured, rgb
+from tuner.descriptors.baselines.filtering import Filter
+from tuner.kernels.wavelets import subband_sums
 
 SCALES = 4
 # Kingsbury's near-symmetric (5, 7) pair for the first scale, and his 6-tap Q-shift filter after it.
@@ -21,64 +22,51 @@ SHIFT_LOW = np.array(
 )
 SHIFT_HIGH = SHIFT_LOW[::-1] * (-1) ** np.arange(len(SHIFT_LOW))
 
-Bands = tuple[np.ndarray, np.ndarray]  # low-pass, high-pass
+
+@lru_cache(maxsize=32)
+def _first_split(length: int) -> Filter:
+    """The low-pass half, then the high-pass one. Keeping every sample is what makes two trees."""
+    even = np.pad(np.arange(length), (0, length % 2), "edge")
+    padded = np.pad(even, len(FIRST_HIGH) // 2, "symmetric")
+    sources = padded[np.arange(len(even))[:, None] + np.arange(len(FIRST_HIGH))]
+    return Filter.of(sources, np.array([np.pad(FIRST_LOW, 1), FIRST_HIGH])[:, None])
 
 
-def _first_split(signal: np.ndarray) -> Bands:
-    """Filters down the columns. Keeping every sample is what makes two trees."""
-    signal = np.pad(signal, ((0, 0), (0, signal.shape[1] % 2), (0, 0)), "edge")
-    return convolve1d(signal, FIRST_LOW, 1), convolve1d(signal, FIRST_HIGH, 1)
+@lru_cache(maxsize=128)
+def _later_split(length: int) -> Filter:
+    """The same with each half halved. One tree's filters are the other's, reversed."""
+    whole, reach = np.pad(np.arange(length), length % 4 // 2, "edge"), len(SHIFT_LOW)
+    # The axes are the half, the pair of outputs, the tree and the tap.
+    taps = np.array([[[SHIFT_LOW[::-1], SHIFT_LOW]], [[SHIFT_HIGH, SHIFT_HIGH[::-1]]]])
+    phases = np.array([[[0, 1]], [[1, 0]]])
+    starts = 2 * reach + phases + np.arange(0, len(whole), 4)[:, None]
+    padded = np.pad(whole, reach, "symmetric")
+    return Filter.of(padded[starts[..., None] - 2 * np.arange(reach)], taps)
 
 
-def _later_split(signal: np.ndarray) -> Bands:
-    """Filters down the columns and halves them. One tree's filters are the other's, reversed."""
-    padding, reach = signal.shape[1] % 4 // 2, len(SHIFT_LOW)
-    signal = np.pad(signal, ((0, 0), (padding, padding), (0, 0)), "edge")
-    count, height, width = signal.shape
-    padded = np.pad(signal, ((0, 0), (reach, reach), (0, 0)), "symmetric")
-
-    def tree(taps: np.ndarray, phase: int) -> np.ndarray:
-        starts = 2 * reach + phase - 2 * np.arange(reach)
-        terms = (
-            tap * padded[:, start : start + height : 4]
-            for tap, start in zip(taps, starts, strict=True)
-            if tap
-        )
-        return reduce(np.add, terms)
-
-    low = np.stack([tree(SHIFT_LOW[::-1], 0), tree(SHIFT_LOW, 1)], axis=2)
-    high = np.stack([tree(SHIFT_HIGH, 1), tree(SHIFT_HIGH[::-1], 0)], axis=2)
-    return low.reshape(count, -1, width), high.reshape(count, -1, width)
-
-
-def _oriented(band: np.ndarray) -> Bands:
-    """The two complex subbands, of opposite slopes, that a band's four trees make."""
-    upper = band[:, ::2, ::2] + 1j * band[:, ::2, 1::2]
-    lower = band[:, 1::2, 1::2] - 1j * band[:, 1::2, ::2]
-    return (upper - lower) / np.sqrt(2), (upper + lower) / np.sqrt(2)
-
-
-def _split_both_axes(split: Callable[[np.ndarray], Bands], image: np.ndarray) -> list[np.ndarray]:
-    return [band.mT for half in split(image) for band in split(half.mT)]
-
-
-def subbands(channels: np.ndarray) -> Iterator[np.ndarray]:
-    """For each scale from the finest, (channels, 6, H, W): stripes at 15, 45, ..., 165 degrees."""
-    low = channels.astype(float)
+def scales(planes: np.ndarray) -> Iterator[np.ndarray]:
+    """For each scale from the finest, the planes' four bands, as `subband_sums` takes them."""
+    bands = planes.astype(float, copy=False)
     for scale in range(SCALES):
-        low, *details = _split_both_axes(_later_split if scale else _first_split, low)
-        steep, level, diagonal = map(_oriented, details)
-        yield np.stack([level[0], diagonal[0], steep[0], steep[1], diagonal[1], level[1]], axis=1)
+        split = _later_split if scale else _first_split
+        for length in bands.shape[1:]:
+            bands = split(length).down_columns(bands)
+        yield bands
+        bands = bands[:, : bands.shape[1] // 2, : bands.shape[2] // 2]
+
+
+def _statistics(bands: np.ndarray) -> np.ndarray:
+    height, width = (side // 4 for side in bands.shape[1:])
+    sums = np.zeros((len(bands), 6, 2, width))
+    subband_sums(bands, sums)
+    return mean_and_deviation(sums.sum(axis=3), height * width)
 
 
 def dtcwt(channels: np.ndarray) -> np.ndarray:
-    """(channels, scales, 6, 2): the mean and deviation of each subband's magnitude."""
-    statistics = [
-        np.stack([sizes.mean(axis=(1, 2)), sizes.std(axis=(1, 2))], axis=1)
-        for channel in channels  # one at a time, since the subbands take many times its memory
-        for [sizes] in map(np.abs, subbands(channel[None]))
-    ]
-    return np.reshape(statistics, (len(channels), SCALES, -1, 2))
+    """(images, channels x scales, 6, 2): the mean and deviation of each subband's magnitude."""
+    # One channel at a time, since the bands take many times its memory.
+    by_channel = channels.swapaxes(0, 1)
+    return np.stack([_statistics(bands) for own in by_channel for bands in scales(own)], axis=1)
 
 
 DTCWT_L = measured(dtcwt, luminance)
