@@ -6,8 +6,8 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage.color import rgb2lab
-from skimage.feature import local_binary_pattern
+from skimage.color import rgb2hsv, rgb2lab, rgb2xyz
+from skimage.feature import graycomatrix, graycoprops, hog, local_binary_pattern
 from skimage.filters import gabor_kernel
 
 import tuner
@@ -21,6 +21,18 @@ from tuner.descriptors.baselines.channels import rgb
 IMAGE = texture(1, (36, 41))
 RGB, [GREY] = naive.planes(IMAGE)
 R, G, B = RGB
+
+
+any_image = pytest.mark.parametrize(
+    "image",
+    [
+        IMAGE,
+        np.random.default_rng(0).integers(0, 256, (70, 67, 3), np.uint8),
+        np.random.default_rng(0).integers(0, 7, (33, 12, 3), np.uint8),  # dark, with many ties
+        np.random.default_rng(0).uniform(0, 255, (5, 23, 3)),
+    ],
+    ids=["texture", "noise", "dark", "deep"],
+)
 
 
 def describe(name, image=IMAGE):
@@ -102,10 +114,50 @@ def test_lcc_with_an_8_bit_grey_scores_as_an_independent_reconstruction(real_dat
     def rounded_lcc(image):
         grey = (image @ [0.299, 0.587, 0.114] + 0.5).astype(np.uint8)
         codes = local_binary_pattern(grey, 16, 2, "nri_uniform")[2:-2, 2:-2].astype(int)
-        return np.hstack([naive.histogram(codes, 243), colour_contrast(rgb(image))])
+        return np.hstack([naive.histogram(codes, 243), colour_contrast(rgb(image[None]))[0]])
 
     found = tuner.evaluate("usptex", data=real_data, descriptor=rounded_lcc)
     assert found.accuracy == pytest.approx(84.90, abs=0.2)
+
+
+@any_image
+def test_lab_equals_scikit_images(image):
+    expected = [uniform_lbp(plane, plane) for plane in np.moveaxis(rgb2lab(image / 255), 2, 0)]
+    np.testing.assert_allclose(describe("lbp-lab", image), np.hstack(expected))
+
+
+@any_image
+def test_hue_and_value_equal_scikit_images_even_at_halves(image):
+    hue, _, value = np.moveaxis(255 * rgb2hsv(image / 255) + 0.5, 2, 0).astype(int)
+    expected = np.hstack([naive.histogram(hue, 256), naive.histogram(value, 256)])
+    np.testing.assert_allclose(describe("hist-hv", image), expected, rtol=1e-6)
+
+
+@any_image
+def test_chromaticity_moments_equal_those_of_scikit_images_xyz(image):
+    xyz = rgb2xyz(np.where(image.any(axis=2, keepdims=True), image / 255, 1)).reshape(-1, 3)
+    cells = (np.floor(100 * xyz[:, :2] / xyz.sum(axis=1, keepdims=True)) + 0.5) / 100
+    terms = [(x, y, x * y, x * x, y * y) for x, y in (np.unique(cells, axis=0).T, cells.T)]
+    expected = np.hstack([np.mean(own, axis=1) for own in terms])
+    np.testing.assert_allclose(describe("chromaticity-moments", image), expected, rtol=1e-6)
+
+
+@any_image
+def test_cooccurrence_equals_scikit_images(image):
+    expected = [
+        graycoprops(graycomatrix(levels, [1], np.arange(4) * np.pi / 4, 32, True), name).mean()
+        for levels in np.moveaxis(image + 0.5, 2, 0).astype(np.uint8) // 8
+        for name in ("contrast", "correlation", "energy", "entropy", "homogeneity")
+    ]
+    np.testing.assert_allclose(describe("cooccurrence-rgb", image), expected, rtol=1e-6)
+
+
+@any_image
+def test_hog_equals_scikit_images(image):
+    height, width = (side // 3 for side in image.shape[:2])
+    grey = image[: 3 * height, : 3 * width] @ [299, 587, 114] / 1000
+    expected = hog(grey, 9, (height, width), (3, 3), "L2-Hys")
+    np.testing.assert_allclose(describe("hog", image), expected, rtol=1e-5)
 
 
 def test_histograms_of_one_colour():
@@ -146,15 +198,16 @@ def test_hog_of_a_ramp_has_one_orientation_in_every_cell():
     np.testing.assert_allclose(describe("hog", ramp), np.tile(np.eye(9)[0] / 3, 9), atol=1e-4)
 
 
-def test_granulometry_equals_scipys_openings_and_closings():
+@any_image
+def test_granulometry_equals_scipys_openings_and_closings(image):
     expected = []
     operations = ndimage.grey_opening, ndimage.grey_closing
-    for plane, operation, length in product(RGB, operations, range(3, 29, 2)):
+    for plane, operation, length in product(naive.planes(image)[0], operations, range(3, 29, 2)):
         lines = np.ones((1, length)), np.ones((length, 1)), np.eye(length), np.eye(length)[::-1]
         padded = np.pad(plane, 30, "symmetric")
         results = [operation(padded, footprint=line)[30:-30, 30:-30] for line in lines]
         expected.append(np.mean(results) / plane.mean())
-    np.testing.assert_allclose(describe("granulometry"), expected, rtol=1e-6)
+    np.testing.assert_allclose(describe("granulometry", image), expected, rtol=1e-6)
 
 
 def responses(plane, orientations):
@@ -169,11 +222,13 @@ def responses(plane, orientations):
     return np.reshape(found, (4, orientations, *plane.shape))
 
 
-@pytest.mark.parametrize(("name", "planes"), [("gabor-l", [GREY]), ("gabor-rgb", RGB)])
-def test_gabor_equals_scikit_images_filters(name, planes):
+@any_image
+@pytest.mark.parametrize(("name", "kind"), [("gabor-rgb", 0), ("gabor-l", 1)])
+def test_gabor_equals_scikit_images_filters(name, kind, image):
+    planes = naive.planes(image)[kind]
     sizes = np.abs([responses(plane, 6) for plane in planes])
     expected = np.stack([sizes.mean(axis=(3, 4)), sizes.std(axis=(3, 4))], axis=-1)
-    np.testing.assert_allclose(describe(name), expected.ravel(), rtol=1e-4)
+    np.testing.assert_allclose(describe(name, image), expected.ravel(), 1e-5, 1e-6 * image.std())
 
 
 def test_gist_averages_each_cell():
@@ -201,11 +256,25 @@ def test_a_flat_deep_image_has_no_opponent_features():
     assert not describe("gabor-opponent", np.full((15, 18, 3), (1, 12345, 999), np.uint16)).any()
 
 
+def subbands(planes):
+    """For each scale, (planes, 6, H, W): the complex subbands whose magnitudes are the features."""
+    for bands in wavelets.scales(planes):
+        [_, steep], [level, diagonal] = (np.split(half, 2, 2) for half in np.split(bands, 2, 1))
+        details = np.stack([level, diagonal, steep], axis=1) / np.sqrt(2)
+        upper = details[..., ::2, ::2] + 1j * details[..., ::2, 1::2]
+        lower = details[..., 1::2, 1::2] - 1j * details[..., 1::2, ::2]
+        yield np.concatenate([upper - lower, (upper + lower)[:, ::-1]], axis=1)
+
+
 def energies(image):
     """(scales, orientations)"""
-    return np.array(
-        [(abs(bands[0]) ** 2).sum(axis=(1, 2)) for bands in wavelets.subbands(image[None])]
-    )
+    return np.array([(abs(bands[0]) ** 2).sum(axis=(1, 2)) for bands in subbands(image[None])])
+
+
+def test_dtcwt_gives_the_mean_and_deviation_of_each_subbands_magnitude():
+    found = [(s.mean(axis=(2, 3)), s.std(axis=(2, 3))) for s in map(abs, subbands(RGB))]
+    expected = np.transpose(found, (2, 0, 3, 1))
+    np.testing.assert_allclose(describe("dtcwt-rgb"), expected.ravel(), rtol=1e-6)
 
 
 def test_the_q_shift_filter_is_orthonormal_with_a_quarter_sample_delay():
@@ -237,7 +306,7 @@ def test_dtcwt_keeps_the_energy_of_details_and_ignores_brightness():
 
 def test_dtcwt_changes_far_less_with_shifts_than_one_of_its_trees():
     impulses = np.array([np.pad([[1.0]], ((56 + s, 71 - s), (60, 67))) for s in range(16)])
-    for bands in wavelets.subbands(impulses):
+    for bands in subbands(impulses):
         one_tree = (bands[:, :3] + bands[:, :2:-1]).real
         dual, single = ((abs(b) ** 2).sum(axis=(1, 2, 3)) for b in (bands, one_tree))
         assert np.ptp(dual) / dual.mean() < np.ptp(single) / single.mean() / 5

@@ -51,6 +51,14 @@ def test_a_region_is_described_as_its_crop_even_after_pickling(name):
     assert not np.allclose(found, describe(name, IMAGE))
 
 
+@every_baseline
+def test_an_images_features_do_not_depend_on_those_described_with_it(name):
+    images = [IMAGE, IMAGE[::-1] // 3, IMAGE[:, ::-1], IMAGE / 1.5, IMAGE[:20], 0 * IMAGE, IMAGE]
+    views, descriptor = [View.whole(image) for image in images], BASELINES[name]()
+    alone = np.vstack([descriptor.features([view], {}) for view in views])
+    np.testing.assert_array_equal(descriptor.features(views, {}), alone)
+
+
 def test_listing_the_baselines_imports_nothing_slow():
     code = "import sys, tuner.descriptors.baselines; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -10,8 +10,7 @@ from tuner.datasets.dataset import Split
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
 from tuner.scoring.features import Features
-from tuner.scoring.figures import macro_scores
-from tuner.scoring.svm import COSTS, cost_path, predict_with_svm
+from tuner.scoring.svm import COSTS, cost_paths, macro_scores, predict_with_svm
 
 
 def clouds(classes, gap, count=300, width=8):
@@ -31,7 +30,7 @@ def one_round():
 
 def checked(rows, labels, jobs):
     features = Features(tuple(map(Vectors.from_dense, np.hsplit(rows, 2))), (1, 1), len(rows))
-    [(predicted, cost)] = predict_with_svm(features, labels, [one_round()], Workers(jobs))
+    [(predicted, cost)] = predict_with_svm([(features, one_round())], labels, Workers(jobs))
     return cost, macro_scores(labels[180:], predicted.classes)
 
 
@@ -40,8 +39,7 @@ def checked(rows, labels, jobs):
 def test_the_warm_path_solves_linear_svcs_problem(gap, width):
     rows, labels = clouds(2, gap, 60, width)
     rows, signs = StandardScaler().fit_transform(rows), 2.0 * labels - 1
-    extended = np.c_[rows, np.ones(len(rows))]
-    for cost, ours in zip(COSTS, cost_path(extended, extended.T @ extended, signs), strict=True):
+    for cost, ours in zip(COSTS, cost_paths(rows, signs[None])[0], strict=True):
         # With more features than rows, its primal solver does not converge at the highest C.
         model = LinearSVC(C=cost, dual=width > len(rows), tol=1e-9, max_iter=10**5, random_state=0)
         theirs = np.r_[model.fit(rows, labels).coef_[0], model.intercept_]
@@ -65,6 +63,19 @@ def test_a_round_equals_scikit_learns_grid_search(classes):
     cost, scores = checked(rows, labels, 2)
     assert cost == grid.best_params_["linearsvc__C"]
     assert tuple(scores.values()) == pytest.approx((100 * f1, 100 * precision, 100 * recall))
+
+
+def test_macro_scores_equal_scikit_learns_to_the_last_bit():
+    """Ties between costs depend on that. Some classes are never tested, and some never chosen."""
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        truth, predicted = rng.integers(2, 20, 40), rng.integers(0, 24, 40)
+        predicted[:10] = truth[:10]
+        precision, recall, f1, _ = precision_recall_fscore_support(
+            truth, predicted, labels=np.unique(truth), average="macro", zero_division=0
+        )
+        expected = {"f1": 100 * f1, "precision": 100 * precision, "recall": 100 * recall}
+        assert macro_scores(truth, predicted) == expected
 
 
 def test_the_test_side_has_no_say_in_c():

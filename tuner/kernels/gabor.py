@@ -18,7 +18,9 @@ _ROW = 2 * LANES + 16
 
 
 @inlined
-def _add_pair(values: np.ndarray, centre: int, gap: int, taps: np.ndarray, k: int, sums: Any) -> Any:
+def _add_pair(
+    values: np.ndarray, centre: int, gap: int, taps: np.ndarray, k: int, sums: Any
+) -> Any:
     """Adds the two values `gap` from the centre to the (real, imaginary) sums, by tap `k`."""
     after, before = load(values, centre + gap), load(values, centre - gap)
     return (
@@ -113,4 +115,6 @@ def magnitude_sums(
                     _filter_down(strip, row_edges[row], row_edges[row + 1], down[turn], step, sums)
                     for lane in range(len(cells)):
                         for kind in range(4):
-                            out[plane, turn, kind, row, cells[lane]] += at(sums, kind * LANES + lane)
+                            out[plane, turn, kind, row, cells[lane]] += at(
+                                sums, kind * LANES + lane
+                            )

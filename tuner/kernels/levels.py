@@ -11,7 +11,9 @@ MEAN, DEVIATION = 128, 20
 
 
 @kernel
-def normalize_regions(grey: np.ndarray, regions: np.ndarray, stretch: bool, out: np.ndarray) -> None:
+def normalize_regions(
+    grey: np.ndarray, regions: np.ndarray, stretch: bool, out: np.ndarray
+) -> None:
     """Writes each region (top, left, height, width) to the flat `out`, one after another.
 
     Each is stretched to 0..255, or else given MEAN and DEVIATION. A flat one becomes MEAN.

@@ -6,7 +6,10 @@ by its Laplacian scores and by a linear SVM.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
+
+import numpy as np
 
 from tuner.datasets.dataset import Dataset
 from tuner.datasets.patches import PATCH_SIDE
@@ -18,12 +21,20 @@ from tuner.progress import counter
 from tuner.records import Analysis, Combination, Extremes, Trial
 from tuner.scoring.features import Features, describe_samples
 from tuner.scoring.fitness import Score
-from tuner.scoring.laplacian import at_unit_norm, block_sums, class_numbers, laplacian_score
+from tuner.scoring.laplacian import (
+    BlockSums,
+    at_unit_norm,
+    block_sums,
+    class_numbers,
+    laplacian_score,
+)
 from tuner.space import Params, Value
 
 MAX_VALUES = 2**27  # patches times features; the SVM holds a few copies at eight bytes each
 _VALUES_AT_ONCE = 2**24
 _MEASURES = ("f1", "precision", "recall")
+
+_Measured = tuple[list[BlockSums], dict[str, float]]  # the Laplacian sums, and the SVM's results
 
 
 def feature_length(descriptor: Descriptor) -> int:
@@ -48,15 +59,24 @@ class CombinationFitness:
     def __init__(self, descriptor: Descriptor, patches: Dataset, workers: Workers) -> None:
         self._descriptor, self._patches, self._workers = descriptor, patches, workers
         self._labels = class_numbers(patches.samples)
-        self._described: dict[tuple[Value, ...], Features] = {}  # by the parameters' values
+        self._measured: dict[tuple[Value, ...], _Measured] = {}  # by the parameters' values
 
     def __call__(self, points: Sequence[Params]) -> list[Score]:
         return [self._score(point) for point in points]
 
-    def _describe(self, point: Params) -> None:
-        """Computes the features of this point, and of as many of the next normalisations as fit.
+    def _score(self, point: Params) -> Score:
+        if (key := tuple(point.values())) not in self._measured:
+            self._measure(point)
+        sums, details = self._measured.pop(key)
+        score = laplacian_score(sums)
+        score.details.update(details)
+        return score
 
-        They have the same conversion, and so share the work of decoding and converting the images.
+    def _measure(self, point: Params) -> None:
+        """Measures this point, and as many of the next normalisations as fit.
+
+        They have the same conversion, and so share the work of converting the images. One alone
+        would also have too few tasks for many cores.
         """
         samples, values = self._patches.samples, NORMALIZATION.values
         count = max(1, _VALUES_AT_ONCE // (len(samples) * feature_length(self._descriptor)))
@@ -65,25 +85,29 @@ class CombinationFitness:
         terms = [self._descriptor.terms(each) for each in points]
         advance = counter(self._workers.progress, "Describing patches", len(samples))
         described = describe_samples(samples, terms, self._workers, advance)
-        self._described = {tuple(p.values()): f for p, f in zip(points, described, strict=True)}
+        scaled = self._workers.local.map(_scaled_with_sums, described, self._labels)
+        features, sums = zip(*scaled, strict=True)
+        found = zip(points, sums, self._svm_details(features), strict=True)
+        self._measured = {tuple(p.values()): (own, details) for p, own, details in found}
 
-    def _score(self, point: Params) -> Score:
-        if (key := tuple(point.values())) not in self._described:
-            self._describe(point)
-        features = self._described.pop(key)
-        features = replace(features, blocks=tuple(map(at_unit_norm, features.blocks)))
-        score = laplacian_score(block_sums(block, self._labels) for block in features.blocks)
+    def _svm_details(self, features: Sequence[Features]) -> list[dict[str, float]]:
+        details: list[dict[str, float]] = [{} for _ in features]
         if splits := self._patches.splits:
             # scikit-learn is slow to import.
             from tuner.scoring.svm import macro_scores, predict_with_svm
 
-            found = predict_with_svm(features, self._labels, splits, self._workers.local)
-            for number, (split, (predicted, cost)) in enumerate(zip(splits, found, strict=True), 1):
+            rounds = list(product(features, splits))
+            found = iter(predict_with_svm(rounds, self._labels, self._workers.local))
+            for own, (number, split) in product(details, enumerate(splits, 1)):
+                predicted, cost = next(found)
                 scores = macro_scores(self._labels[list(split.test)], predicted.classes)
-                score.details.update(
-                    {f"{k}_{number}": v for k, v in (scores | {"cost": cost}).items()}
-                )
-        return score
+                own.update({f"{k}_{number}": v for k, v in (scores | {"cost": cost}).items()})
+        return details
+
+
+def _scaled_with_sums(features: Features, labels: np.ndarray) -> tuple[Features, list[BlockSums]]:
+    blocks = tuple(map(at_unit_norm, features.blocks))
+    return replace(features, blocks=blocks), [block_sums(block, labels) for block in blocks]
 
 
 def _combination(trial: Trial, rounds: int) -> Combination:

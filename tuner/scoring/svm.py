@@ -24,26 +24,27 @@ DEFAULT_COST = 1.0  # used where there are too few training groups to cross-vali
 
 
 def cost_paths(rows: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """For each row of `signs` and each of COSTS, the w that minimises the SVM's loss.
+    """For each row of `signs` and each of COSTS, the weights and then the intercept.
 
-    That is |w|^2 / 2 + C sum max(0, 1 - sign w.row)^2. LinearSVC solves the same problem, but
-    cannot start from the previous C's answer. Newton's method can.
+    As in LinearSVC, the intercept is the weight of a column of ones, and w minimises
+    |w|^2 / 2 + C sum max(0, 1 - sign w.row)^2. LinearSVC cannot start from the previous C's answer.
+    Newton's method can.
     """
     count, width = rows.shape
-    shape = [length + -length % SHORT_LANES for length in rows.shape]
+    shape = [length + -length % SHORT_LANES for length in (count, width + 1)]
     padded, padded_signs = np.zeros(shape), np.zeros((len(signs), shape[0]))
-    padded[:count, :width], padded_signs[:, :count] = rows, signs
+    padded[:count, :width], padded[:count, width], padded_signs[:, :count] = rows, 1, signs
     columns, gram = padded.T.copy(), padded.T @ padded
     paths = np.empty((len(signs), len(COSTS), len(gram)))
     for own, path in zip(padded_signs, paths, strict=True):
         newton_path(padded, columns, own, np.array(COSTS), gram.copy(), np.zeros_like(gram), path)
-    return paths[..., :width]
+    return paths[..., : width + 1]
 
 
 def macro_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """F1, precision and recall in percent, each the mean over the classes that are in `truth`.
 
-    scikit-learn gives the same numbers, but takes longer to check its input than an SVM to fit.
+    scikit-learn gives the same numbers, but is slow to check its input, and holds the GIL.
     """
     actual = np.bincount(truth)
     [tested] = actual.nonzero()
@@ -85,21 +86,24 @@ def _job(svm: LinearSvm, split: Split, features: Features, classes: np.ndarray) 
     return Job(svm, features.take(train), classes[train], features.take(test))
 
 
-def _f1_by_cost(fold: Split, features: Features, classes: np.ndarray) -> list[float]:
-    """F1 at each of COSTS. The column of ones carries the intercept, as it does in LinearSVC."""
+def _f1_by_cost(task: tuple[Features, Split], classes: np.ndarray) -> list[float]:
+    """F1 on one fold at each of COSTS."""
+    features, fold = task
     job, scaler = _job(LinearSvm(), fold, features, classes), StandardScaler(copy=False)
-    scaled = scaler.fit_transform(job.train.dense()), scaler.transform(job.test.dense())
-    train, test = (np.c_[rows, np.ones(len(rows))] for rows in scaled)
     known = np.unique(job.classes)
-    by_cost = cost_paths(train, np.where(job.classes == known[:, None], 1, -1)).transpose(1, 2, 0)
-    truth = classes[list(fold.test)]
-    return [macro_scores(truth, known[(test @ w).argmax(axis=1)])["f1"] for w in by_cost]
+    signs = np.where(job.classes == known[:, None], 1, -1)
+    paths = cost_paths(scaler.fit_transform(job.train.dense()), signs)
+    test, truth = scaler.transform(job.test.dense()), classes[list(fold.test)]
+    return [
+        macro_scores(truth, known[(test @ w[:-1] + w[-1]).argmax(axis=1)])["f1"]
+        for w in paths.transpose(1, 2, 0)
+    ]
 
 
 def predict_with_svm(
-    features: Features, classes: np.ndarray, splits: Sequence[Split], workers: Workers
+    rounds: Sequence[tuple[Features, Split]], classes: np.ndarray, workers: Workers
 ) -> list[tuple[Predicted, float]]:
-    """Each split's predictions, and the C that gave them.
+    """The predictions for each split of some features, and the C that gave them.
 
     That is the C with the best mean F1 over the split's own folds. A tie goes to the smallest.
     """
@@ -108,11 +112,12 @@ def predict_with_svm(
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        folds = [fold for split in splits for fold in split.folds]
-        scores = iter(list(workers.map(_f1_by_cost, folds, features, classes)))
-        by_split = [list(islice(scores, len(split.folds))) for split in splits]
+        folds = [(features, fold) for features, split in rounds for fold in split.folds]
+        scores = iter(list(workers.map(_f1_by_cost, folds, classes)))
+        by_split = [list(islice(scores, len(split.folds))) for _, split in rounds]
         costs = [COSTS[np.sum(own, axis=0).argmax()] if own else DEFAULT_COST for own in by_split]
         jobs = [
-            _job(LinearSvm(c), s, features, classes) for c, s in zip(costs, splits, strict=True)
+            _job(LinearSvm(cost), split, features, classes)
+            for cost, (features, split) in zip(costs, rounds, strict=True)
         ]
         return list(zip(workers.map(fit_and_predict, jobs), costs, strict=True))

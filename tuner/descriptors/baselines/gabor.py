@@ -74,7 +74,9 @@ def _centred(channels: np.ndarray, real: type[np.floating]) -> np.ndarray:
     return np.subtract(channels, means, out=np.empty(channels.shape, real))
 
 
-def _cell_sums(channels: np.ndarray, orientations: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
+def _cell_sums(
+    channels: np.ndarray, orientations: int, cells: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Sums of the responses' magnitudes and of their squares, and the cells' areas.
 
     The sums are (planes, periods, orientations, cells, cells, 2).
