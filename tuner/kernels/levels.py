@@ -1,6 +1,7 @@
 """Normalises the levels of an 8-bit grey image."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def normalize_regions(
                 own[np.uintp(y * width + x)] = at(grey, corner + y * pitch + x)
         least, most, total, squares = 255, 0, 0, 0
         for x in range(len(own)):
-            level = np.intp(own[x])
+            level: Any = np.intp(own[x])
             least, most = level if level < least else least, level if level > most else most
             total, squares = total + level, squares + level * level
         # Measured from a whole number near the mean, the squares are exact and nothing cancels.

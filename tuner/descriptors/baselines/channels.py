@@ -21,7 +21,7 @@ from tuner.records import BlockRecord
 Channels = Callable[[np.ndarray], np.ndarray]  # (images, H, W, 3) -> (images, channels, H, W)
 Measure = Callable[[np.ndarray], np.ndarray]  # from those to the features, image by image
 
-_STACK_PIXELS = 2**17
+_STACK_PIXELS = 2**19
 
 
 def rgb(images: np.ndarray) -> np.ndarray:
@@ -56,9 +56,9 @@ def shares(codes: np.ndarray, bins: int) -> np.ndarray:
     return counts.reshape(*planes, bins) / (height * width)
 
 
-def mean_and_deviation(sums: np.ndarray, count: int) -> np.ndarray:
-    """From sums of values and of their squares. Each pair is on the last axis."""
-    mean, square = sums[..., 0] / count, sums[..., 1] / count
+def mean_and_deviation(moments: np.ndarray) -> np.ndarray:
+    """From the means of values and of their squares. Each pair is on the last axis."""
+    mean, square = moments[..., 0], moments[..., 1]
     return np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))], axis=-1)
 
 

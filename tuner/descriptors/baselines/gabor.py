@@ -74,13 +74,8 @@ def _centred(channels: np.ndarray, real: type[np.floating]) -> np.ndarray:
     return np.subtract(channels, means, out=np.empty(channels.shape, real))
 
 
-def _cell_sums(
-    channels: np.ndarray, orientations: int, cells: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of the responses' magnitudes and of their squares, and the cells' areas.
-
-    The sums are (planes, periods, orientations, cells, cells, 2).
-    """
+def _cell_moments(channels: np.ndarray, orientations: int, cells: int) -> np.ndarray:
+    """(planes, periods, orientations, cells, cells, 2): the mean magnitude, and its mean square."""
     planes = planes_of(_centred(channels, np.float32))
     count, height, width = planes.shape
     rows, columns = (np.arange(cells + 1) * side // cells for side in (height, width))
@@ -94,19 +89,17 @@ def _cell_sums(
         magnitude_sums(blurred, across, down, step, *grid, out)
     # The orientations beyond 90 degrees are the mirror images of those before it.
     turned = np.concatenate([sums[:, :, :, :2], sums[:, :, -2:0:-1, 2:]], axis=2)
-    return turned.transpose(1, 0, 2, 4, 5, 3), np.outer(np.diff(rows), np.diff(columns))
+    return (turned / np.outer(np.diff(rows), np.diff(columns))).transpose(1, 0, 2, 4, 5, 3)
 
 
 def gabor(channels: np.ndarray) -> np.ndarray:
     """The mean and deviation of each response's magnitude."""
-    sums, area = _cell_sums(channels, ORIENTATIONS, 1)
-    return mean_and_deviation(sums, area.item())
+    return mean_and_deviation(_cell_moments(channels, ORIENTATIONS, 1))
 
 
 def gist(channels: np.ndarray) -> np.ndarray:
     """Each response's mean magnitude in each cell of a grid."""
-    sums, areas = _cell_sums(channels, GIST_ORIENTATIONS, GIST_CELLS)
-    return sums[..., 0] / areas
+    return _cell_moments(channels, GIST_ORIENTATIONS, GIST_CELLS)[..., 0]
 
 
 @lru_cache(maxsize=32)

@@ -55,18 +55,18 @@ def scales(planes: np.ndarray) -> Iterator[np.ndarray]:
         bands = bands[:, : bands.shape[1] // 2, : bands.shape[2] // 2]
 
 
-def _statistics(bands: np.ndarray) -> np.ndarray:
+def _moments(bands: np.ndarray) -> np.ndarray:
     height, width = (side // 4 for side in bands.shape[1:])
     sums = np.zeros((len(bands), 6, 2, width))
     subband_sums(bands, sums)
-    return mean_and_deviation(sums.sum(axis=3), height * width)
+    return sums.sum(axis=3) / (height * width)
 
 
 def dtcwt(channels: np.ndarray) -> np.ndarray:
     """(images, channels x scales, 6, 2): the mean and deviation of each subband's magnitude."""
     # One channel at a time, since the bands take many times its memory.
-    by_channel = channels.swapaxes(0, 1)
-    return np.stack([_statistics(bands) for own in by_channel for bands in scales(own)], axis=1)
+    moments = [_moments(bands) for own in channels.swapaxes(0, 1) for bands in scales(own)]
+    return mean_and_deviation(np.stack(moments, axis=1))
 
 
 DTCWT_L = measured(dtcwt, luminance)
