@@ -14,6 +14,7 @@ from tuner.parallel import Workers
 
 MAX_VIEW_BYTES = 8 * 2**30
 _SAMPLES_PER_TASK = 32
+_PATCH_PIXELS = 2**19  # in a task of small patches
 _JOINED_BYTES = 2**20
 
 
@@ -96,7 +97,9 @@ def pixel_digests(views: Iterable[View]) -> list[str]:
 
 def in_runs(samples: Sequence[Sample], workers: Workers) -> list[list[Sample]]:
     """The samples in order, as tasks that keep an image's neighbouring samples together."""
-    size = min(_SAMPLES_PER_TASK, math.ceil(len(samples) / workers.count))
+    patch = samples[0].region if samples else None
+    most = max(_SAMPLES_PER_TASK, _PATCH_PIXELS // (patch.height * patch.width) if patch else 0)
+    size = min(most, math.ceil(len(samples) / workers.count))
     runs: list[list[Sample]] = []
     for sample in samples:
         if not runs or (len(runs[-1]) >= size and sample.source != runs[-1][-1].source):

@@ -192,17 +192,3 @@ class Result:
             tested=tuple(rows.tolist()),
             predicted=tuple(self.predicted.classes.tolist()),
         )
-
-
-def macro_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """F1, precision and recall in percent, each the mean over the classes that are in `truth`."""
-    from sklearn.metrics import precision_recall_fscore_support
-
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        truth, predicted, labels=np.unique(truth), average="macro", zero_division=0
-    )
-    return {
-        "f1": 100 * float(f1),
-        "precision": 100 * float(precision),
-        "recall": 100 * float(recall),
-    }
