@@ -63,3 +63,32 @@ def test_a_tpe_study_goes_on_though_its_replay_differs(store_1):
     with open_store(store_1) as store:
         kept = json.loads(msgspec.json.encode(store.trials("tpe")[:12]))
     assert holds(kept, EXPECTED["tpe"]["trials"])
+
+
+RELEASE_2 = FIXTURES / "0.2.0"
+
+
+def test_what_0_2_0_stored_and_exported_is_read_whole(tmp_path):
+    store = shutil.copy(RELEASE_2 / "store.db", tmp_path)
+    exported = json.loads((RELEASE_2 / "export.json").read_text("utf-8"))["studies"]
+    trials = json.loads((RELEASE_2 / "trials.json").read_text("utf-8"))
+    assert holds(
+        json.loads(msgspec.json.encode(list(tuner.read_export(RELEASE_2 / "export.json")))),
+        exported,
+    )
+    for expected in exported:
+        name = expected["study"]
+        with open_store(store) as opened:
+            record, found = opened.record(name), [opened.record(name), opened.trials(name)]
+            assert len(opened.predictions(name).tested) == record.held_out.test_images
+        assert holds(json.loads(msgspec.json.encode(found)), [expected, trials[name]])
+        assert name in run("show", name, "--storage", store).stdout
+        again = tuner.evaluate(IMAGES, LABELS, study=name, storage=store)
+        assert again.accuracy == pytest.approx(record.held_out.accuracy)
+
+
+def test_a_linear_model_of_0_2_0_gives_the_same_labels():
+    expected = json.loads((RELEASE_2 / "labels.json").read_text("utf-8"))
+    found = tuner.load_model(RELEASE_2 / "lda.tuner").predict(IMAGES).predictions
+    assert [[p.label, p.nearest] for p in found] == [row[:2] for row in expected]
+    assert [p.distance for p in found] == pytest.approx([row[2] for row in expected], abs=1e-3)

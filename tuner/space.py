@@ -28,7 +28,7 @@ MAX_INTEGER = 1_000_000
 def _number(name: str, value: object) -> float:
     """A finite number, from a number or from its text."""
     try:
-        number = float(value) if isinstance(value, Real | str) else math.nan
+        number = float(value) if isinstance(value, (float, int, str, Real)) else math.nan
     except (ValueError, OverflowError):
         number = math.nan
     if isinstance(value, bool) or not math.isfinite(number):

@@ -1,7 +1,6 @@
 """The blend, whose families of blocks `tuner auto` weights.
 
-The blocks of a family share one weight, and zero leaves them out. docs/auto.md says how the blocks
-and their untuned weights were chosen.
+The blocks of a family share one weight, and zero leaves them out. docs/blocks.md describes them.
 """
 
 from collections.abc import Iterator

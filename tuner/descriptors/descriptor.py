@@ -7,6 +7,7 @@ in it.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -91,7 +92,7 @@ class Descriptor:
     network: Network | None = None  # the pretrained one whose layers are some of its blocks
     fitted: Mapping[str, Whitening] = field(default_factory=dict)  # by block; see `fit_blocks`
 
-    @property
+    @cached_property
     def min_side(self) -> int:
         return max(block.min_side for block in self.blocks)
 
@@ -129,7 +130,7 @@ class Descriptor:
     def features(self, views: Sequence[View], params: Params) -> np.ndarray:
         """(regions, length) float64, weighted, so that L1 between rows is the tuned distance."""
         for view in views:
-            if view.regions[:, 2:].min() < (side := self.min_side):
+            if min(min(size) for _, _, *size in view.regions.tolist()) < (side := self.min_side):
                 raise DataError(f"{view.name} is too small: {self.name} needs {side} x {side}.")
         parts = [term.describe(views).dense(term.weight) for term in self.terms(params)]
         return np.concatenate(parts or [np.empty((sum(len(v.regions) for v in views), 0))], axis=1)

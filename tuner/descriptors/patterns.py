@@ -92,9 +92,8 @@ class PatternBlock:
         output = bins, values if short else _UINT16, _FLOAT32 if short else values
         arguments = *self._pattern, *plan.arguments(max(areas)), *output
         ends, done = np.zeros(len(areas) * keys + 1, np.intp), 0
-        for image, regions, _ in joined_views(
-            map(self._derived, views) if self.plane.derive else views
-        ):
+        sources = map(self._derived, views) if self.plane.derive else views
+        for image, regions, _ in joined_views(sources) if len(views) > 1 else sources:
             dtype_like = _FLOAT32 if image.itemsize == 1 else _FLOAT64
             source = read_only(np.ascontiguousarray(image))
             pattern_histograms(source, dtype_like, regions, *arguments, ends[done:])

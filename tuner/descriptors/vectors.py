@@ -2,11 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
 from tuner.errors import TunerError
+
+_EVERY_BIN = np.empty(0, np.intp)
+
+
+@cache
+def _kernels() -> ModuleType:
+    return import_module("tuner.kernels.dense")  # on demand, since numba is slow to import
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,27 +84,20 @@ class Vectors:
 
     def used_bins(self) -> np.ndarray:
         """Those that any row lists, ascending."""
-        from tuner.kernels.dense import mark_bins  # numba is slow to import
-
         used = np.zeros(self.width, bool)
-        mark_bins(*self._spans(), self.bins, used)
+        _kernels().mark_bins(self.starts.copy(), self.stops.copy(), self.bins, used)
         return np.flatnonzero(used)
 
     def dense(self, weight: float = 1, bins: np.ndarray | None = None) -> np.ndarray:
         """(rows, width) float64; or with a column for each of just these `bins`."""
-        from tuner.kernels.dense import fill_dense  # numba is slow to import
-
-        columns = np.arange(self.width)
+        columns = _EVERY_BIN
         if bins is not None:
-            columns[:] = -1
+            columns = np.full(self.width, -1)
             columns[bins] = np.arange(len(bins))
-        out = np.zeros((len(self), self.width if bins is None else len(bins)))
-        fill_dense(*self._spans(), self.totals / weight, self.bins, self.values, columns, out)
+        out = np.zeros((len(self.starts), self.width if bins is None else len(bins)))
+        spans = self.starts.copy(), self.stops.copy()  # contiguous, as the kernel is compiled for
+        _kernels().fill_dense(*spans, self.totals / weight, self.bins, self.values, columns, out)
         return out
-
-    def _spans(self) -> tuple[np.ndarray, np.ndarray]:
-        """In the one form that the kernels are compiled for."""
-        return np.array(self.starts, np.intp), np.array(self.stops, np.intp)
 
 
 def common_width(parts: Iterable[Vectors]) -> int:

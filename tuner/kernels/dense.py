@@ -15,10 +15,10 @@ def fill_dense(
     columns: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`columns` gives each bin's column of `out`, which is zeroed, or -1 to leave the bin out."""
+    """`out` is zeroed. Unless it is empty, `columns` has each bin's column, or -1 for none."""
     for row in range(len(starts)):
         for entry in range(starts[row], stops[row]):
-            column = columns[bins[entry]]
+            column = columns[bins[entry]] if len(columns) else np.intp(bins[entry])
             if column >= 0:
                 out[row, column] = values[entry] / divisors[row]
 

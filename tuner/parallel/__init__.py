@@ -101,4 +101,9 @@ def _thread_pools() -> "ThreadpoolController":
 
 def blas_threads(count: int) -> AbstractContextManager[object]:
     """Limits the threads of NumPy's linear algebra, in the whole process, for a `with` block."""
-    return _thread_pools().limit(limits=count, user_api="blas")
+    import joblib
+
+    # Its threads wait by spinning, so more than there are cores is ruinous.
+    return _thread_pools().limit(
+        limits=count if count == 1 else min(count, joblib.cpu_count()), user_api="blas"
+    )

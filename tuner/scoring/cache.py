@@ -227,8 +227,8 @@ class BlockCache:
             by_first.setdefault(setting[:1], []).append(setting)
         groups = list(by_first.values())
         values = self.images * sum(block.most_values(s, self._area) for s in settings)
-        # Triangles count thrice, since they are all real, and wait to be copied into the pool.
-        needed = 4 * values + 3 * len(settings) * self._triangle_size * self.pool.itemsize
+        # Triangles weigh more than their size, since several tasks' wait to be kept and written.
+        needed = 4 * values + 8 * len(settings) * self._triangle_size * self.pool.itemsize
         allowed = min(_TASK_BYTES, _RUNNING_BYTES // self.workers.local.count)
         runs = max(
             math.ceil(len(settings) / _TASK_SETTINGS),
