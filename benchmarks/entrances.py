@@ -38,7 +38,7 @@ def commands(home: Path) -> dict[str, tuple[object, ...]]:
         "ga, demo": ("ga", "--dataset", "demo"),
         "ga, 11 classes of 31 x 31": ("ga", "--dataset", patches),
         "ga, 11 classes of 151 x 97": ("ga", *small, "--study", "small"),
-        "ga --q 16, 1,000 classes of 64 x 64": ("ga", "--dataset", many, "--q", 16),
+        "ga --classifier lda, 11 classes": ("ga", *small, "--classifier", "lda", "--per-class", 6),
         "ga --q 16, 22,920 images": ("ga", *big, "--q", 16, "--study", "big"),
         "tpe, 11 classes": ("tpe", *small),
         "random, 20,000 trials": ("random", *small, "--trials", 20_000, "--study", "long"),
@@ -47,8 +47,15 @@ def commands(home: Path) -> dict[str, tuple[object, ...]]:
         "evaluate --q 8, 11 classes": ("evaluate", *small, *BETA, "--q", 8),
         "evaluate --q 8, 22,920 images": ("evaluate", *big, *BETA, "--q", 8),
         "evaluate --q 256, 22,920 images": ("evaluate", *big, *BETA, "--q", 256),
+        "evaluate, the blend with an SVM, 11 classes": (
+            "evaluate",
+            *small,
+            "--descriptor",
+            "blend",
+            "--classifier",
+            "svm",
+        ),
         "compare, 11 classes": ("compare", *small),
-        "analyze, 11 classes": ("analyze", *small),
         "features, 24 megapixels": ("features", photo, *BETA, "--output", home / "a.npy"),
         "features, 16-bit, 4 megapixels": ("features", deep, *BETA, "--output", home / "b.npy"),
         "features, 22,920 images": ("features", tenfold, *BETA, "--output", home / "c.npy"),
@@ -67,7 +74,12 @@ def measure() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         asked = commands(home)
-        for name in ("ga, demo", "auto, 11 classes", "features, 16-bit, 4 megapixels"):
+        for name in (
+            "ga, demo",
+            "auto, 11 classes",
+            "compare, 11 classes",
+            "features, 16-bit, 4 megapixels",
+        ):
             tuner_command(*asked[name])  # compiles
         runs = {name: tuner_command(*args, folder=home) for name, args in asked.items()}
         read = f"tuner.read_image({str(home / 'photo.jpg')!r})"

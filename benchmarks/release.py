@@ -13,11 +13,9 @@ from typing import Any
 from unittest import mock
 
 from benchmarks.entrances import write_classes
-from benchmarks.timing import Run, process, real_data
-from tuner.datasets.named.stand_in import write_stand_in
+from benchmarks.timing import Run, process, real_data, stand_in
 
 ROOT = Path(__file__).parent.parent
-STAND_IN_CLASSES = int(os.environ.get("TUNER_STAND_IN_CLASSES", "68"))
 ONE_IMAGE = """
 import json, sys, timeit, numpy as np, tuner
 from pathlib import Path
@@ -85,8 +83,7 @@ def measure() -> dict[str, object]:
         }
         small = write_classes(home / "small", 11, 12, (97, 151))
         many = write_classes(home / "many", 1000, 4, (64, 64))
-        write_stand_in(home / "stand-in", STAND_IN_CLASSES)
-        rawfoot = ("ga", "--dataset", "rawfoot", "--data", home / "stand-in")
+        rawfoot = ("ga", "--dataset", "rawfoot", "--data", stand_in(home))
         return figures | {
             "ga": _command("ga", *usptex, "--generations", 51, "--no-evaluate"),
             "auto": _command("auto", *usptex),

@@ -14,6 +14,7 @@ import numpy as np
 from joblib import cpu_count
 
 from tests import naive
+from tuner.datasets.named.stand_in import write_stand_in
 
 BETAS = (66.7373, 32.5745, 5.1321, 2.6885)
 CORES = cpu_count()
@@ -35,6 +36,14 @@ def real_data() -> Path:
     if not (folder := os.environ.get("TUNER_TEST_DATA")):
         sys.exit("Set TUNER_TEST_DATA to a folder that holds USPtex and KTH-TIPS2-b.")
     return Path(folder).resolve()
+
+
+def stand_in(scratch: Path) -> Path:
+    """RawFooT's synthetic stand-in: the folder $TUNER_STAND_IN, or else a new one of 4 GB."""
+    if folder := os.environ.get("TUNER_STAND_IN"):
+        return Path(folder).resolve()
+    write_stand_in(scratch / "stand-in", 68)
+    return scratch / "stand-in"
 
 
 def best_of(repeats: int, call: Callable[[], object]) -> float:
