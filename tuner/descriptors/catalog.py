@@ -5,6 +5,8 @@ from dataclasses import replace
 from os import PathLike
 from pkgutil import resolve_name
 
+from msgspec import structs
+
 from tuner.arguments import check_type, type_checked
 from tuner.descriptors.combining import combined, part_names
 from tuner.descriptors.descriptor import Descriptor
@@ -128,7 +130,7 @@ def _own_network(record: StudyRecord, moved: FilePath | None) -> Network | None:
             f"The study '{record.study}' used {record.network.source}, and the files of {moved} "
             "are other ones."
         )
-    return found
+    return structs.replace(found, name=record.network.name)
 
 
 def _as_tuned(
@@ -148,7 +150,7 @@ def _as_tuned(
     ):
         return among(own, given)
     descriptor = among(own, base)
-    return replace(with_network(descriptor, network), name=name) if network else descriptor
+    return with_network(descriptor, network) if network else descriptor
 
 
 def _computes_the_same(record: StudyRecord, descriptor: Descriptor) -> bool:

@@ -80,13 +80,10 @@ class Whitening(Struct, frozen=True):
 class Network(Struct, frozen=True):
     """A pretrained image model, and which version of it."""
 
+    name: str  # the last part of its first `source`, which ends its descriptor's name
     source: str  # its name on the Hugging Face Hub, or its folder's absolute path
     revision: str | None  # the Hub's commit; None for a folder
     digest: str  # of its weights and its configuration
-
-    @property
-    def name(self) -> str:
-        return self.source.replace("\\", "/").rpartition("/")[2]
 
 
 class Probe(Struct, frozen=True):

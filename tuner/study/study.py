@@ -1,5 +1,6 @@
 """A study while it runs: its lock, its workers, its search and what it stores."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -20,6 +21,7 @@ from tuner.scoring.classifier_choice import linear_classifier
 from tuner.scoring.cross_validation import CAUTIOUS
 from tuner.scoring.figures import Result
 from tuner.scoring.fitness import Fitness
+from tuner.scoring.shared import SharedVectors
 from tuner.search.base import Search
 from tuner.space import Params
 from tuner.study.fitness import TuningFitness
@@ -109,6 +111,10 @@ class Study:
         """
         search, descriptor = plan.new_search(self.record), plan.descriptor
         sharing = self._store if disk_cache else None
+        if plan.settings.objective == CAUTIOUS and self.workers.local is self.workers:
+            # Each classifier, and the whitening, needs the same few vectors.
+            shared = tuning.shared or SharedVectors(tuning.samples, tuning.views)
+            tuning = dataclasses.replace(tuning, shared=shared)
         fitness = TuningFitness(
             self.record, descriptor, tuning, self.workers, search.expected_points, sharing
         )

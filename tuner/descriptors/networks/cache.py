@@ -49,7 +49,7 @@ def opened_network(name: FilePath) -> Network:
 @cache
 def _code() -> bytes:
     """What other code has computed is never reused."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
+    files = (Path(__file__).with_name(name) for name in ("inference.py", "layers.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 

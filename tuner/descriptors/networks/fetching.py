@@ -70,11 +70,11 @@ def find_network(name: FilePath) -> Network:
     folder = Path(text).expanduser()
     if text and os.path.isdir(folder):  # noqa: PTH112 (a name may be too long for a path)
         source = os.path.abspath(folder)  # noqa: PTH100 (a link keeps its own name)
-        return Network(source, None, _digest(folder, source))
+        return Network(Path(source).name, source, None, _digest(folder, source))
     if not isinstance(name, str) or folder.is_absolute() or text[:1] in ".":
         raise TunerError(f"The network's folder '{text}' does not exist.")
     folder = _download(text, None)
-    return Network(text, folder.name, _digest(folder, text))
+    return Network(text.rpartition("/")[2], text, folder.name, _digest(folder, text))
 
 
 @cache
