@@ -134,7 +134,7 @@ def test_a_model_file_knows_its_network_and_follows_it(transformers, vit, tmp_pa
     assert len(tuner.predict(new, model=tmp_path / "again.tuner")) == 1
     save(transformers, vit, seed=1)
     with pytest.raises(tuner.TunerError, match="have changed since its study"):
-        tuner.predict(new, model=file)
+        tuner.predict([texture(98)], model=file)  # one whose layers are not in the cache
     with pytest.raises(tuner.TunerError, match="are other ones"):
         tuner.load_model(file, network=vit)
     with pytest.raises(tuner.TunerError, match="the network's files"):

@@ -105,6 +105,11 @@ def _parameters(record: StudyRecord, profiles: Sequence[Profile]) -> Section:
         "a shaded range scores the same as the chosen one, so the tuning score cannot tell them "
         "apart. Moving two parameters at once may break the tie."
     )
+    if record.settings.objective == "cautious":
+        text += (
+            " The cautious score marks down every recipe but an untuned one, by the noise in their "
+            "difference. So a small peak there does not show that its neighbours are less accurate."
+        )
     draw, table = partial(plots.profile_plot, record, profiles), tie_table(record, profiles)
     if len(profiles) > 12:
         return Section("parameters", text, draw, folded=table)
