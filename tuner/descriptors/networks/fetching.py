@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,11 +30,13 @@ def _require_extra() -> None:
 
 def _download(name: str, revision: str | None) -> Path:
     """The Hub's library keeps what it has downloaded, and falls back on that when offline."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub import snapshot_download, utils
 
     try:
-        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        with ExitStack() as restore:
+            if not (sys.stderr.isatty() or utils.are_progress_bars_disabled()):
+                utils.disable_progress_bars()
+                restore.callback(utils.enable_progress_bars)
             return Path(snapshot_download(name, revision=revision, allow_patterns=list(_FILES)))
     except Exception as error:  # the library's own, or those of its HTTP client
         raise TunerError(
