@@ -7,8 +7,10 @@ from sklearn.svm import LinearSVC
 
 import tuner
 from tests.textures import labelled
+from tuner.datasets.checking import check_images
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.vectors import Vectors
+from tuner.model.evaluation import evaluate_models
 from tuner.parallel import Workers
 from tuner.scoring import designs, linear
 from tuner.scoring.features import Features, describe_samples
@@ -112,3 +114,15 @@ def test_leave_one_out_never_trains_on_the_tested_image(classifier):
     )
     assert len(result.folds) == 40
     assert result.accuracy < 75
+
+
+def test_a_nearest_neighbour_gives_the_same_beside_a_linear_model_of_its_blocks():
+    dataset = tuner.from_arrays(*labelled(each=12), folds=[i % 3 for i in range(48)])
+    blend, check = find_descriptor("blend"), check_images(dataset, 7)
+    plain = tuner.Model(blend, blend.space.middle(), "")
+    lda = plain.with_params({"classifier": "lda"})
+    [alone], [beside, other] = (
+        evaluate_models(models, dataset, check, Workers(1)) for models in ([plain], [plain, lda])
+    )
+    assert alone.predicted.nearest.tolist() == beside.predicted.nearest.tolist()
+    assert other.predicted.nearest.tolist() != beside.predicted.nearest.tolist()

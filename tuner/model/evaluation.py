@@ -9,13 +9,14 @@ from tuner.datasets.copies import likely_copies
 from tuner.datasets.dataset import Dataset
 from tuner.datasets.fingerprint import layout_changes, layout_digests
 from tuner.datasets.sampling import drawing_order
+from tuner.descriptors.descriptor import Term
 from tuner.errors import TunerError, some
 from tuner.model.lineage import ancestor_records
 from tuner.model.model import Model
 from tuner.model.stored import ResultStore, StoredMatches
 from tuner.parallel import Workers
 from tuner.records import BY_FOLD, StudyRecord
-from tuner.scoring.classifiers import Predicted, class_order
+from tuner.scoring.classifiers import Classifier, NearestNeighbour, Predicted, class_order
 from tuner.scoring.features import describe_samples
 from tuner.scoring.figures import HeldOut, Result, evaluation
 from tuner.scoring.fitting import fitted_matches
@@ -92,14 +93,20 @@ def _compute_matches(
         return
     protocol = dataset.samples, dataset.splits, _tie_ranks(dataset)
     folds, describe = dataset.fold_numbers, shared.describe_samples if shared else describe_samples
-    if linear := {
-        model: (model.terms, own) for model in models if (own := model.linear) and model.terms
-    }:
+    linear = {model: own for model in models if (own := model.linear) and model.terms}
+    # A nearest neighbour goes with them if it would otherwise describe the same blocks again.
+    blocks = {term.key for model in linear for term in model.terms}
+    fitted: dict[Model, tuple[list[Term], Classifier]] = {
+        model: (model.terms, linear.get(model, NearestNeighbour))
+        for model in models
+        if any(term.key in blocks for term in model.terms)
+    }
+    if fitted:
         found = fitted_matches(
-            *protocol, [*linear.values()], workers, folds=folds, describe=describe
+            *protocol, [*fitted.values()], workers, folds=folds, describe=describe
         )
-        yield from zip(linear, found, strict=True)
-    if others := {model: model.terms for model in models if model not in linear}:
+        yield from zip(fitted, found, strict=True)
+    if others := {model: model.terms for model in models if model not in fitted}:
         found = nearest_samples(
             *protocol, [*others.values()], workers, folds=folds, describe=describe
         )

@@ -228,7 +228,7 @@ class BlockCache:
         groups = list(by_first.values())
         values = self.images * sum(block.most_values(s, self._area) for s in settings)
         # Triangles weigh more than their size, since several tasks' wait to be kept and written.
-        needed = 4 * values + 8 * len(settings) * self._triangle_size * self.pool.itemsize
+        needed = 4 * values + 16 * len(settings) * self._triangle_size * self.pool.itemsize
         allowed = min(_TASK_BYTES, _RUNNING_BYTES // self.workers.local.count)
         runs = max(
             math.ceil(len(settings) / _TASK_SETTINGS),

@@ -1,4 +1,4 @@
-"""Fits linear classifiers to the training sides of many splits, and predicts their test sides.
+"""Fits classifiers to the training sides of many splits, and predicts their test sides.
 
 Samples are described in chunks, each once if the memory budget allows. Beyond it, the chunk that
 was used longest ago is freed, and described again if it is needed again.
@@ -14,8 +14,8 @@ from tuner.descriptors.descriptor import Term
 from tuner.errors import DataError
 from tuner.parallel import Workers, blas_threads
 from tuner.progress import counter
+from tuner.scoring.classifiers import Classifier, FittedClassifier
 from tuner.scoring.features import Features, describe_samples
-from tuner.scoring.linear import FittedLinear, LinearClassifier
 from tuner.scoring.predicting import (
     BUDGET,
     CHUNK_SAMPLES,
@@ -59,7 +59,7 @@ class _Chunks:
         return [Features.join(own).take(order) for own in zip(*parts, strict=True)]
 
 
-def _nearest(task: tuple[FittedLinear, Features]) -> np.ndarray:
+def _nearest(task: tuple[FittedClassifier, Features]) -> np.ndarray:
     nearest = task[0].predict(task[1]).nearest
     assert nearest is not None
     return nearest
@@ -69,7 +69,7 @@ def fitted_matches(
     samples: Sequence[Sample],
     splits: Sequence[Split],
     ranks: Sequence[np.ndarray],
-    models: Sequence[tuple[Sequence[Term], LinearClassifier]],
+    models: Sequence[tuple[Sequence[Term], Classifier]],
     workers: Workers,
     *,
     folds: Sequence[int] | None = None,
