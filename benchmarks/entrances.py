@@ -1,12 +1,13 @@
 """Time and peak memory of each command and function, on small and large synthetic inputs."""
 
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.timing import BETAS, process, tuner_command
+from benchmarks.timing import BETAS, Run, process, tuner_command
 from tests.textures import texture
 
 BETA = ("--beta", ",".join(map(str, BETAS)))
@@ -70,6 +71,12 @@ def commands(home: Path) -> dict[str, tuple[object, ...]]:
     }
 
 
+def _figure(name: str, run: Run) -> str:
+    figure = f"{run.seconds:.2f} s, {run.peak_mb:.0f} MB"
+    print(f"{name}: {figure}", file=sys.stderr, flush=True)
+    return figure
+
+
 def measure() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
@@ -81,7 +88,9 @@ def measure() -> dict[str, str]:
             "features, 16-bit, 4 megapixels",
         ):
             tuner_command(*asked[name])  # compiles
-        runs = {name: tuner_command(*args, folder=home) for name, args in asked.items()}
+        figures = {
+            name: _figure(name, tuner_command(*args, folder=home)) for name, args in asked.items()
+        }
         read = f"tuner.read_image({str(home / 'photo.jpg')!r})"
         calls = {
             "tuner.read_image, 24 megapixels": read,
@@ -90,5 +99,7 @@ def measure() -> dict[str, str]:
                 "tuner.ga(lambda x: x @ x, 10, max_stall_generations=1000)"
             ),
         }
-        runs |= {name: process("-c", f"import tuner; {call}") for name, call in calls.items()}
-    return {name: f"{run.seconds:.2f} s, {run.peak_mb:.0f} MB" for name, run in runs.items()}
+        return figures | {
+            name: _figure(name, process("-c", f"import tuner; {call}"))
+            for name, call in calls.items()
+        }

@@ -12,6 +12,7 @@ from tests import naive
 from tests.textures import texture
 from tuner.datasets.views import View
 from tuner.descriptors.catalog import find_descriptor
+from tuner.descriptors.coarsening import finest_settings
 from tuner.descriptors.mapped import beta_params
 
 ECLMP = find_descriptor("eclmp")
@@ -106,7 +107,7 @@ def test_one_pixel_in_the_next_bin_is_not_excused():
 
 @pytest.mark.parametrize("name", hard_images())
 def test_sweeps_match_the_equations(name):
-    check_sweep(hard_images()[name], step=4, levels=(16, 17, 256))
+    check_sweep(hard_images()[name], step=4, levels=(8, 16, 17, 256))
 
 
 @pytest.mark.parametrize("change", [lambda x: x, lambda x: x // 16, jpeg])
@@ -179,6 +180,17 @@ def test_a_sweep_gives_each_setting_what_it_gets_alone(block):
     settings = [(beta, q) for q in (16, 128, 5) for beta in betas]
     for setting, swept in zip(settings, block.describe(views, settings), strict=True):
         assert np.array_equal(swept.dense(), block.describe(views, [setting])[0].dense()), setting
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (300, 300)], ids=["16-bit counts", "larger counts"])
+def test_levels_that_are_merged_from_finer_ones_match_the_equations(shape):
+    image, settings = texture(7, shape), [(3, q) for q in (2, 4, 8, 10, 16, 18, 64, 256)]
+    assert [q for _, q in finest_settings(settings)] == [256, 256, 64, 64, 256, 256, 64, 256]
+    channels, ring = naive.planes(image)[1], naive.RINGS[0]
+    swept = ECLMP.blocks[2].describe([View.whole(image)], settings)
+    for (beta, q), vectors in zip(settings, swept, strict=True):
+        theirs = naive.histogram(naive.eclmp_map(channels, ring, beta, q), q * q)
+        assert_bin_for_bin(vectors.dense()[0], theirs, image, [2])
 
 
 def test_coding_map():

@@ -9,17 +9,18 @@ from typing import ClassVar
 import numpy as np
 
 from tuner.datasets.views import View, joined_views
+from tuner.descriptors.coarsening import coarsened, finest_settings
 from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.neighbourhoods import Plane, Ring
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.compiling import read_only
-from tuner.kernels.counting import LONGEST_RUN, PAIR, SPARE_ENTRIES
+from tuner.kernels.counting import LONGEST_RUN, PAIR, output_arrays
 from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
 from tuner.kernels.simd import LANES
 from tuner.records import BlockRecord
 
-_UINT16, _FLOAT32, _FLOAT64 = (np.empty(0, kind) for kind in (np.uint16, np.float32, np.float64))
+_FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
 _SHORTEST_RUN = 2048
 
 
@@ -86,11 +87,9 @@ class PatternBlock:
         keys, margin = len(settings), self.min_side - 1
         sizes = (size for view in views for size in view.regions.tolist())
         areas = [(height - margin) * (width - margin) for _, _, height, width in sizes]
-        bins = np.empty(sum(map(plan.most_entries, areas)) + SPARE_ENTRIES, np.uint16)
         short = max(areas) < 2**16
-        values = np.empty(len(bins), np.uint16 if short else np.float32)
-        output = bins, values if short else _UINT16, _FLOAT32 if short else values
-        arguments = *self._pattern, *plan.arguments(max(areas)), *output
+        bins, shorts, reals = output_arrays(sum(map(plan.most_entries, areas)), short)
+        arguments = *self._pattern, *plan.arguments(max(areas)), bins, shorts, reals
         ends, done = np.zeros(len(areas) * keys + 1, np.intp), 0
         sources = map(self._derived, views) if self.plane.derive else views
         for image, regions, _ in joined_views(sources) if len(views) > 1 else sources:
@@ -98,7 +97,7 @@ class PatternBlock:
             source = read_only(np.ascontiguousarray(image))
             pattern_histograms(source, dtype_like, regions, *arguments, ends[done:])
             done += len(regions) * keys
-        totals = np.array(areas)
+        totals, values = np.array(areas), shorts if short else reals
         return [
             Vectors(width, ends[key:-1:keys], ends[key + 1 :: keys], totals, bins, values)
             for key, width in zip(plan.keys, plan.widths, strict=True)
@@ -133,6 +132,18 @@ class EclmpBlock(PatternBlock):
     def coding(self, setting: Setting) -> tuple[float, int, int]:
         beta, q = setting
         return float(beta), int(q), int(q) ** 2
+
+    def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
+        if len(settings) == 1:
+            return super().describe(views, settings)
+        wanted = [(float(beta), int(q)) for beta, q in settings]
+        sources = finest_settings(wanted)
+        distinct = list(dict.fromkeys(sources))
+        counted = dict(zip(distinct, super().describe(views, distinct), strict=True))
+        return [
+            coarsened(counted[source], source[1], q)
+            for source, (_, q) in zip(sources, wanted, strict=True)
+        ]
 
 
 class LmpBlock(PatternBlock):

@@ -18,6 +18,7 @@ PAIR = 2 * LANES  # two vectors, whose lanes make one 64-bit mask
 LONGEST_RUN = 704 * PAIR
 SPARE_ENTRIES = 4  # that may be written past the end of a histogram
 _CHANGE_COST = 4  # counting one change takes about as long as counting this many codes
+_NO_SHORTS, _NO_REALS = np.empty(0, np.uint16), np.empty(0, np.float32)
 
 
 class Counter(NamedTuple):
@@ -37,6 +38,14 @@ class Output(NamedTuple):
     reals: np.ndarray  # float32
     ends: np.ndarray
     found: np.ndarray  # uint32 scratch, for one histogram's counts
+
+
+def output_arrays(entries: int, short: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `bins`, `shorts` and `reals` of an `Output` with room for so many entries."""
+    bins = np.empty(entries + SPARE_ENTRIES, np.uint16)
+    if short:
+        return bins, np.empty(len(bins), np.uint16), _NO_REALS
+    return bins, _NO_SHORTS, np.empty(len(bins), np.float32)
 
 
 @inlined
@@ -81,7 +90,7 @@ def _count_changes(
 
 
 @helper
-def _emit(histogram: np.ndarray, output: Output, number: int) -> None:
+def emit(histogram: np.ndarray, output: Output, number: int) -> None:
     """Writes the non-empty bins and their counts as histogram `number`."""
     bins, found = output.bins, output.found
     first = used = output.ends[number]
@@ -125,12 +134,12 @@ def count_run(
             _count_all(codes[key], length, histogram)
             histogram[0] -= length - pixels
         if first and last:
-            _emit(histogram, output, number + key)
+            emit(histogram, output, number + key)
             continue
         totals = counter.totals[total_start : total_start + bins]
         for index in range(bins):
             totals[np.uintp(index)] += at(histogram, index)
         if last:
-            _emit(totals, output, number + key)
+            emit(totals, output, number + key)
             for index in range(0, bins, LANES):
                 store(totals, index, 0)

@@ -52,6 +52,8 @@ def _value(pattern: Pattern, tile: Tile, index: int) -> Any:
     It multiplies by the inverse and then corrects the product, which rounds as a division would.
     """
     held, inverse = convert(load_short(tile.planes, index), np.float64), 1 / pattern.divisor
+    if pattern.divisor == 1:
+        return held
     guess = held * inverse
     return fma(fma(guess, -pattern.divisor, held), inverse, guess)
 

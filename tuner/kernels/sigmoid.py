@@ -62,8 +62,9 @@ def remainder(size: Any, scale: Any) -> Any:
     """1 / (1 + 2^(size * scale))."""
     n = fma(size, scale, _EXPONENT)
     f = fma(size, scale, _EXPONENT - n)
-    below = fma(f - _ODD, f, _EVEN)
-    return below / fma(fma(f + _ODD, f, _EVEN), power_of_two(n), below)
+    even = fma(f, f, _EVEN)
+    below = fma(f, -_ODD, even)
+    return below / fma(fma(f, _ODD, even), power_of_two(n), below)
 
 
 @inlined
@@ -79,10 +80,10 @@ def counted(whole: bool, difference: Any) -> Any:
 def _accumulate(
     sums: SigmoidSums, difference: Any, counts: Any, scale: Any, cap: Any
 ) -> SigmoidSums:
-    sign = where(counts, copysign(1, difference), 0)
-    part = remainder(minimum(absolute(difference), cap), scale)
-    unsigned = where(counts, sums.unsigned + part, sums.unsigned)
-    return SigmoidSums(sums.signs + sign, fma(part, sign, sums.signed), unsigned)
+    sign = copysign(1, difference)
+    part = where(counts, remainder(minimum(absolute(difference), cap), scale), 0)
+    signs = where(counts, sums.signs + sign, sums.signs)
+    return SigmoidSums(signs, fma(part, sign, sums.signed), sums.unsigned + part)
 
 
 @inlined

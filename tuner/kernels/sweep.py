@@ -145,7 +145,9 @@ def bound_means(
     if mask_to_bits(unsigned > count * _REMAINDER_AT_1) & (near_half if len(rates) == 1 else valid):
         largest, terms, balanced = _series(pattern, differences, count, mean)
     centred = count > pattern.ring_size
-    exact_zeros, sorts = pattern.whole and not centred, len(rates) >= _SORT_FROM
+    exact_zeros = pattern.whole and not centred
+    beyond_series = ~mask_to_bits(largest * at(rates, len(rates) - 1) < 1) & valid
+    sorts = len(rates) >= _SORT_FROM and beyond_series != 0
     if sorts:
         _sort_by_size(sweep, differences, count, mean, exact_zeros)
 

@@ -30,8 +30,7 @@ from tuner.space import Space
 
 BUDGET = 2**30  # bytes of distances in memory
 _SWEEP_BUDGETS = 3  # a whole grid may take this many budgets, since nothing is then recomputed
-# The limits on the estimated memory of a task, and of all that run at once. They really take up to
-# half of it.
+# The limits on the estimated memory of a task, and of all that run at once.
 _TASK_BYTES, _RUNNING_BYTES = 2**29, 2**31
 _TASK_SETTINGS = 96
 Metric = Callable[[Vectors], np.ndarray]  # gives their triangle
@@ -227,8 +226,9 @@ class BlockCache:
             by_first.setdefault(setting[:1], []).append(setting)
         groups = list(by_first.values())
         values = self.images * sum(block.most_values(s, self._area) for s in settings)
+        # A value takes 4 bytes with its bin, and histograms fill up to about half of their room.
         # Triangles weigh more than their size, since several tasks' wait to be kept and written.
-        needed = 4 * values + 16 * len(settings) * self._triangle_size * self.pool.itemsize
+        needed = 2 * values + 16 * len(settings) * self._triangle_size * self.pool.itemsize
         allowed = min(_TASK_BYTES, _RUNNING_BYTES // self.workers.local.count)
         runs = max(
             math.ceil(len(settings) / _TASK_SETTINGS),

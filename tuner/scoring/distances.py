@@ -25,10 +25,10 @@ def _add(queries: Vectors, gallery: Vectors, weight: float, out: np.ndarray) -> 
         starts, stops = np.ascontiguousarray(side.starts), np.ascontiguousarray(side.stops)
         return starts, stops, scales, side.bins, side.values
 
-    dtype_like = np.empty(0, np.uint16 if counts else np.float32)
+    kinds = [np.empty(0, np.uint16 if counts else real) for real in (np.float32, np.float64)]
     scale = float(weight / total if counts else weight)
     width, triangle = common_width((queries, gallery)), out.ndim == 1
-    add_distances(rows(queries), rows(gallery), width, dtype_like, scale, triangle, out.ravel())
+    add_distances(rows(queries), rows(gallery), width, *kinds, scale, triangle, out.ravel())
 
 
 def pair_distances(vectors: Vectors) -> np.ndarray:
