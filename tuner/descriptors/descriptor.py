@@ -5,7 +5,7 @@ its own parameters. It works on views: a view is an image with the rectangular r
 in it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -69,6 +69,14 @@ class Term(NamedTuple):
 
     def describe(self, views: Sequence[View]) -> Vectors:
         return self.finish(self.block.describe(views, [self.setting])[0])
+
+
+def settings_by_block(keys: Iterable[tuple[Block, Setting]]) -> dict[Block, list[Setting]]:
+    """Each block's distinct settings, which it should be given at once, since they share work."""
+    settings: dict[Block, list[Setting]] = {}
+    for block, setting in dict.fromkeys(keys):
+        settings.setdefault(block, []).append(setting)
+    return settings
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,17 @@ holds for every block, the triangles keep those numbers, in half the memory.
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tuner.datasets.views import View
-from tuner.descriptors.descriptor import Block, Describe, Setting, Term
+from tuner.descriptors.descriptor import Block, Setting, Term, settings_by_block
 from tuner.descriptors.functions import FunctionBlock
 from tuner.descriptors.patterns import EclmpBlock, LmpBlock
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
+from tuner.kernels.dense import sum_triangles
 from tuner.kernels.simd import LANES
 from tuner.parallel import Workers, blas_threads
 from tuner.scoring.distances import pair_distances, pair_excesses, triangle_size
@@ -64,6 +65,14 @@ def _count_divisors(blocks: Sequence[Block], height: int, width: int) -> dict[Bl
     return {block: area / 2 for block, area in areas.items()} if counted else {}
 
 
+class VectorSource(Protocol):
+    """A quicker way to the tuning images' vectors, on this machine."""
+
+    def prepare(self, block: Block, settings: Sequence[Setting], workers: Workers) -> None: ...
+
+    def describe(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]: ...
+
+
 class Located(NamedTuple):
     """All are (points, terms). A term's distances are weight * (its triangle / divisor)."""
 
@@ -84,11 +93,11 @@ class BlockCache:
         workers: Workers,
         budget: int = BUDGET,
         disk: KeptTriangles | None = None,
-        describe: Describe | None = None,  # a quicker way to the views' vectors, on this machine
+        source: VectorSource | None = None,
         metric: Metric = pair_distances,
     ) -> None:
         self.workers, self._disk = workers, disk
-        self._describe, self._metric = describe, metric
+        self._source, self._metric = source, metric
         self._views = workers.share(views)
         areas = np.concatenate([view.regions[:, 2:].prod(axis=1) for view in views])
         self.images, self._area = len(areas), int(areas.mean())
@@ -151,12 +160,9 @@ class BlockCache:
     def matrix(self, terms: list[Term]) -> np.ndarray:
         """The weighted sum of the terms' distances, as a whole float32 matrix."""
         [starts], [weights], [divisors] = next(self.locate([terms]))
-        triangle = np.zeros(self._triangle_size, np.float32)
-        for start, weight in zip(starts, weights / divisors, strict=True):
-            triangle += weight * self.pool[start : start + self._triangle_size]
-        lower = np.zeros((self.images, self.images), np.float32)
-        lower[np.tri(self.images, k=-1, dtype=bool)] = triangle
-        return lower + lower.T
+        matrix = np.zeros((self.images, self.images), np.float32)
+        sum_triangles(self.pool, starts, weights / divisors, matrix)
+        return matrix
 
     def _locate(self, points: list[list[Term]], keys: list[Key], width: int) -> Located:
         self._fetch(self._expected)
@@ -173,15 +179,13 @@ class BlockCache:
 
     def _fetch(self, keys: list[Key]) -> None:
         """Brings these triangles into the pool, from the disk or by computing them."""
-        missing: dict[Block, list[Setting]] = {}
         for key in keys:  # first, so that none of them is dropped to make room for another
             if key in self._starts:
                 self._starts[key] = self._starts.pop(key)
         absent = [key for key in keys if key not in self._starts]
         for key, triangle in self._disk.get(absent, self.pool.dtype) if self._disk else ():
             self._keep(key, triangle)
-        for block, setting in (key for key in absent if key not in self._starts):
-            missing.setdefault(block, []).append(setting)
+        missing = settings_by_block(key for key in absent if key not in self._starts)
         workers_per_block = math.ceil(self.workers.count / max(len(missing), 1))
         tasks = [
             (block, part)
@@ -193,8 +197,12 @@ class BlockCache:
                 self._compute(tasks)
 
     def _compute(self, tasks: list[tuple[Block, list[Setting]]]) -> None:
-        if describe := self._describe:
-            results = self.workers.map(lambda task: [*map(self._metric, describe(*task))], tasks)
+        if source := self._source:
+            for done, task in enumerate(tasks):
+                self.workers.progress("Describing the images", done, len(tasks))
+                source.prepare(*task, self.workers)
+            self.workers.progress("Describing the images", len(tasks), len(tasks))
+            results = self.workers.map(lambda t: [*map(self._metric, source.describe(*t))], tasks)
         else:
             results = self.workers.map(sweep, tasks, self._views, self._metric)
         for done, (block, settings) in enumerate(tasks):

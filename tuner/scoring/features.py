@@ -7,7 +7,7 @@ import numpy as np
 
 from tuner.datasets.dataset import Sample
 from tuner.datasets.views import View, in_runs, read_views
-from tuner.descriptors.descriptor import Block, Setting, Term
+from tuner.descriptors.descriptor import Term, settings_by_block
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
 
@@ -48,10 +48,7 @@ def _batches(views: Iterable[View]) -> Iterator[list[View]]:
 
 
 def _describe(samples: list[Sample], terms: Sequence[Term]) -> list[Vectors]:
-    """Each term's vectors. A block takes all its settings at once, since they share work."""
-    settings: dict[Block, list[Setting]] = {}
-    for block, setting in dict.fromkeys(term.key for term in terms):
-        settings.setdefault(block, []).append(setting)
+    settings = settings_by_block(term.key for term in terms)
     batches = []
     for views in _batches(read_views(samples)):
         described = {

@@ -3,13 +3,14 @@
 A vector depends on its own image alone, so one fold learns nothing of its test images by this.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from tuner.datasets.dataset import Sample
 from tuner.datasets.views import View
-from tuner.descriptors.descriptor import Block, Describe, Setting, Term
+from tuner.descriptors.descriptor import Block, Describe, Setting, Term, settings_by_block
 from tuner.descriptors.vectors import Vectors
 from tuner.parallel import Workers
 from tuner.scoring.features import Features, describe_samples
@@ -30,17 +31,32 @@ class SharedVectors:
         """Whether it has these vectors or room for them. If not, describing fewer is quicker."""
         return self._bytes < BUDGET or all(key in self._known for key in keys)
 
-    def _all(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]:
+    def _learn(self, block: Block, settings: Sequence[Setting], workers: Workers) -> None:
         if missing := [setting for setting in settings if (block, setting) not in self._known]:
-            for setting, vectors in zip(missing, block.describe(self.views, missing), strict=True):
-                self._known[block, setting] = kept = Vectors.join([vectors])  # with no spare room
+            size = math.ceil(len(self.views) / workers.count)
+            runs = [self.views[start : start + size] for start in range(0, len(self.views), size)]
+            parts = zip(*workers.map(block.describe, runs, missing), strict=True)
+            for setting, own in zip(missing, parts, strict=True):
+                self._known[block, setting] = kept = Vectors.join(own)  # with no spare room
                 self._bytes += kept.nbytes
-        return [self._known[block, setting] for setting in settings]
+
+    def prepare(self, block: Block, settings: Sequence[Setting], workers: Workers) -> None:
+        """Computes these vectors if there is room, with the images divided among the workers.
+
+        Blocks are too few and too unequal to make good tasks.
+        """
+        if self._bytes < BUDGET:
+            self._learn(block, settings, workers.local)
 
     def describer(self, samples: Sequence[Sample]) -> Describe:
         """What gives the vectors of just these samples."""
         rows = np.array([self._rows[sample.name] for sample in samples])
-        return lambda block, settings: [each.take(rows) for each in self._all(block, settings)]
+
+        def describe(block: Block, settings: Sequence[Setting]) -> list[Vectors]:
+            self._learn(block, settings, Workers(1))
+            return [self._known[block, setting].take(rows) for setting in settings]
+
+        return describe
 
     def describe_samples(
         self,
@@ -53,6 +69,8 @@ class SharedVectors:
         if not self.serves(term.key for terms in descriptors for term in terms):
             return describe_samples(samples, descriptors, workers, advance)
         describe = self.describer(samples)
+        for block, settings in settings_by_block(t.key for own in descriptors for t in own).items():
+            self.prepare(block, settings, workers)
 
         def finished(term: Term) -> Vectors:
             return term.finish(describe(term.block, [term.setting])[0])

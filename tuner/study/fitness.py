@@ -65,8 +65,8 @@ class TuningFitness:
         if self.store and all(d.values for d in space.dimensions):  # continuous ones never recur
             owner = f"{self.store.display} {descriptor.name} {descriptor.network} {metric.__name__}"
             disk = KeptTriangles(owner, views, fresh=not self.store.names())
-        describe = self.tuning.describe if self.tuning.shared else None
-        distances = BlockCache(views, self.workers, disk=disk, describe=describe, metric=metric)
+        source = self.tuning if self.tuning.shared else None
+        distances = BlockCache(views, self.workers, disk=disk, source=source, metric=metric)
         distances.expect(descriptor.blocks, space, self.expected_points)
         return distances
 

@@ -46,6 +46,10 @@ class TuningSet:
     settings: Settings  # the study's, with whatever was left to the data filled in
     shared: SharedVectors | None = None  # the vectors that the folds of a study have in common
 
+    def prepare(self, block: Block, settings: Sequence[Setting], workers: Workers) -> None:
+        if self.shared:
+            self.shared.prepare(block, settings, workers)
+
     def describe(self, block: Block, settings: Sequence[Setting]) -> list[Vectors]:
         if self.shared and self.shared.serves((block, setting) for setting in settings):
             return self.shared.describer(self.samples)(block, settings)

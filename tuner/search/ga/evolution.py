@@ -134,6 +134,7 @@ class Evolution:
 
     def _make_toolbox(self) -> base.Toolbox:
         toolbox, stream = base.Toolbox(), self._stream
+        toolbox.register("clone", Individual.__deepcopy__)
         toolbox.register("select", operators.select_stochastic_uniform, stream)
         toolbox.register("mate", operators.cross_scattered, stream)
         toolbox.register("mutate", self._mutate_less_as_the_run_goes_on)

@@ -23,6 +23,8 @@ BOUNDED = "; with bounds, a run does not follow MATLAB's random stream"
 
 def _cost(fun: Callable[[Floats], float], individual: Individual) -> tuple[float]:
     value = fun(np.array(individual))
+    if isinstance(value, float):
+        return (float(value),)
     number = np.asarray(value)
     if number.size != 1 or number.dtype.kind not in "biuf":
         raise TunerError(f"fun must return one real number, but gave {value!r} for {individual}.")

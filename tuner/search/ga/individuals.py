@@ -4,18 +4,24 @@ They are plain classes, since those of `deap.creator` are global and do not unpi
 """
 
 from collections.abc import Iterable
-from copy import deepcopy
 
 from deap import base
 
 from tuner.space import Params
 
 
-class FitnessMin(base.Fitness):
+class _Fitness(base.Fitness):
+    def __init__(self, values: tuple[float, ...] = ()) -> None:
+        # DEAP's own would check the class's weights again for each instance, which is slow.
+        if values:
+            self.values = values
+
+
+class FitnessMin(_Fitness):
     weights = (-1.0,)
 
 
-class FitnessMax(base.Fitness):
+class FitnessMax(_Fitness):
     weights = (1.0,)
 
 
@@ -27,8 +33,8 @@ class Individual(list[float]):
         super().__init__(genes)
         self.fitness = fitness
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "Individual":
-        """What the toolbox's `clone` calls. The generic copy would visit every gene."""
-        clone = Individual(self, deepcopy(self.fitness))
-        clone.params = self.params
+    def __deepcopy__(self, memo: dict[int, object] | None = None) -> "Individual":
+        """The generic copy would visit every gene."""
+        clone = Individual(self, type(self.fitness)())
+        clone.fitness.wvalues, clone.params = self.fitness.wvalues, self.params
         return clone
