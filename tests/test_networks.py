@@ -132,6 +132,14 @@ def test_a_model_file_knows_its_network_and_follows_it(transformers, vit, tmp_pa
     assert "is gone" in run("export", study["study"], "--output", file, status=2).output
     run("export", study["study"], "--output", tmp_path / "again.tuner", "--network", moved)
     assert len(tuner.predict(new, model=tmp_path / "again.tuner")) == 1
+    shutil.rmtree(os.environ["TUNER_CACHE"])  # which has the images' layers
+    fresh_process()
+    report = "report", study["study"], "--output", tmp_path / "page.html"
+    assert any("is gone" in note for note in run_json(*report)["left_out"])
+    assert not any("is gone" in note for note in run_json(*report, "--network", moved)["left_out"])
+    assert "is gone" in run("compare", "--study", study["study"], status=2).output
+    rows = run_json("compare", "--study", study["study"], "--network", moved)["rows"]
+    assert study["held_out"]["accuracy"] in [row["held_out"]["accuracy"] for row in rows]
     save(transformers, vit, seed=1)
     with pytest.raises(tuner.TunerError, match="have changed since its study"):
         tuner.predict([texture(98)], model=file)  # one whose layers are not in the cache

@@ -33,7 +33,7 @@ from tuner.model.references import untuned_model
 from tuner.model.stored import ResultStore
 from tuner.parallel import Workers
 from tuner.progress import Progress, silent
-from tuner.records import Ranked, Ranking, StudyRecord
+from tuner.records import Network, Ranked, Ranking, StudyRecord
 from tuner.scoring.classifier_choice import check_classifier
 from tuner.space import Params
 from tuner.study.plan import RECIPES
@@ -91,7 +91,7 @@ def compare(
             a dictionary of `tune`'s arguments, such as {"search": "tpe", "trials": 100}.
         plugin: A Python file that defines descriptors of your own, or several.
         network: A pretrained image model, as for `tune`. It gets a row on its own, and an "auto"
-            search gets a second row with it.
+            search gets a second row with it. Studies of the same network find it there too.
         classifier: "1nn", "lda" or "svm", for every row. The default is "1nn", except for a study
             that has another, and for "auto".
         split_seed, storage, jobs, scheduler, progress: As for `tune`.
@@ -118,12 +118,12 @@ def compare(
     runs = [chosen | _search(each, own) for each in asked]
     names: list[str | Descriptor]
     names = [descriptors] if isinstance(descriptors, str) else list(descriptors)
-    if network is not None:
-        names.append(with_network(None, opened_network(network)))
+    if pretrained := None if network is None else opened_network(network):
+        names.append(with_network(None, pretrained))
         automatic = (run for run in runs if run["search"] == "auto" and "network" not in run)
         runs += [run | {"network": network} for run in automatic]
     methods = _Methods(
-        [_tuned(record, own, storage).with_params(chosen) for record in records],
+        [_tuned(record, own, pretrained, storage).with_params(chosen) for record in records],
         _untuned(names if names or records or runs else ["all"], own),
         chosen,
         runs,
@@ -225,7 +225,11 @@ def _untuned(names: Iterable[str | Descriptor], own: dict[str, Descriptor]) -> l
     ]
 
 
-def _tuned(record: StudyRecord, own: dict[str, Descriptor], storage: FilePath | None) -> Model:
+def _tuned(
+    record: StudyRecord, own: dict[str, Descriptor], given: Network | None, storage: FilePath | None
+) -> Model:
+    if given and record.network and given.digest == record.network.digest:  # it may have moved
+        record = replace(record, network=replace(given, name=record.network.name))
     name = record.settings.descriptor
     file = next((own[part].plugin for part in (name, *part_names(name)) if part in own), None)
     return with_fold_models(study_model(record, plugin=file), storage)

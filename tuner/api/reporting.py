@@ -52,14 +52,17 @@ def _page_path(name: str, output: FilePath | None) -> Path:
 
 
 def _find_descriptor(
-    record: StudyRecord, given: Descriptor | None = None, plugin: FilePath | None = None
+    record: StudyRecord,
+    given: Descriptor | None = None,
+    plugin: FilePath | None = None,
+    network: FilePath | None = None,
 ) -> Descriptor | TunerError:
     try:
-        descriptor = study_descriptor(record, given, plugin)
+        descriptor = study_descriptor(record, given, plugin, network)
         if tuple(block.record for block in descriptor.blocks) != record.blocks:
             raise TunerError(f"The study's blocks are not those of {descriptor.name}.")
     except TunerError as error:
-        if given or plugin:
+        if given or plugin or network:
             raise
         if record.plugin:
             return error
@@ -133,7 +136,8 @@ def _chapter(
 
     default = None
     if isinstance(descriptor, Descriptor):
-        record, default = replace(record, plugin=descriptor.plugin), descriptor.space
+        record = replace(record, plugin=descriptor.plugin, network=descriptor.network)
+        default = descriptor.space
     from_python = given is not None and given.name in record.settings.descriptor
     named = bool(record.plugin) or (not from_python and default is not None)
     return Chapter(record, findings, rerun(record, default, named))
@@ -163,6 +167,7 @@ def write_report(
     data: FilePath | None = None,
     descriptor: Descriptor | None = None,
     plugin: FilePath | None = None,
+    network: FilePath | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Report:
@@ -176,6 +181,7 @@ def write_report(
         dataset, labels, data: The study's images, if they have moved or are arrays. Among several
             studies, they serve those that they fit, and so does a descriptor.
         descriptor, plugin: Your own descriptor, if that is what was tuned.
+        network: The folder of the study's network, if that is not where the study found it.
         storage, jobs, progress: As for `tune`.
 
     Returns:
@@ -197,7 +203,7 @@ def write_report(
     if not records:
         raise TunerError("A report needs at least one study.")
     page = _page_path(" vs ".join(record.study for record in records), output)
-    with_given = partial(_find_descriptor, given=descriptor, plugin=plugin)
+    with_given = partial(_find_descriptor, given=descriptor, plugin=plugin, network=network)
     descriptors = _where_it_fits(records, with_given, _find_descriptor)
     source = None if dataset is labels is data is None else DataSource(dataset, labels, data)
     with Workers(jobs, progress=progress) as workers:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from tuner.classifier_names import CLASSIFIERS
 from tuner.cli import parsing
 from tuner.cli.sections import Sections
 from tuner.files import guarding_inputs, note_output
@@ -52,7 +53,7 @@ def network_option(text: str) -> Callable[[Command], Command]:
 
 def classifier_option(default: str) -> Callable[[Command], Command]:
     return click.option(
-        "--classifier", metavar="1nn|lda|svm", help=f"The classifier. Default: {default}."
+        "--classifier", metavar="|".join(CLASSIFIERS), help=f"The classifier. Default: {default}."
     )
 
 

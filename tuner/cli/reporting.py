@@ -8,6 +8,7 @@ from tuner.cli.options import (
     jobs_option,
     json_option,
     moved_data_options,
+    network_option,
     plugin_option,
     storage_option,
 )
@@ -26,7 +27,10 @@ from tuner.report.table import printable
             ),
             json_option,
         ],
-        "For the plots that need the images": [*moved_data_options, plugin_option],
+        "For the plots that need the images": [
+            *moved_data_options, plugin_option,
+            network_option("Where the study's network lies now."),
+        ],
         "Store and threads": [storage_option, jobs_option],
     }
 )  # fmt: skip

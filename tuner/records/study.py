@@ -27,6 +27,11 @@ class Trial(Struct, frozen=True):
     generation: int  # the batch that first asked for it, from 0
     details: dict[str, float] = field(default_factory=dict)  # such as the margin
 
+    @property
+    def merit(self) -> tuple[float, float]:
+        """What chooses a study's winner. Of equals, the first wins."""
+        return self.score, self.details.get("margin", 0)
+
 
 class Generation(Struct, frozen=True):
     """One batch of a search."""

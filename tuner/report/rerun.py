@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from tuner.classifier_names import NEAREST
 from tuner.datasets.named.registry import NAMED
 from tuner.errors import TunerError
 from tuner.records import GaOptions, StudyRecord
 from tuner.records.settings import OWN_OPERATOR
 from tuner.report.table import shown
-from tuner.scoring.classifier_choice import CLASSIFIER, CLASSIFIER_SPACE, NEAREST, with_classifier
+from tuner.scoring.classifier_choice import CLASSIFIER, CLASSIFIER_SPACE, with_classifier
 from tuner.space import Beta, Dimension, Interval, Space, is_fixed
 
 # The searches with a function of their own, and the options of `tune` that it shares.

@@ -43,11 +43,7 @@ def _lengths(record: StudyRecord, trials: Sequence[Trial]) -> tuple[Length, ...]
     by_q = defaultdict(list)
     for trial in trials:
         by_q[int(trial.params["q"])].append(trial)
-    # Ranked as the study ranks them, so that the winner is the best of its own length.
-    best = {
-        q: max(by_q[q], key=lambda trial: (trial.score, trial.details.get("margin", 0)))
-        for q in sorted(by_q)
-    }
+    best = {q: max(by_q[q], key=lambda trial: trial.merit) for q in sorted(by_q)}
     tied = [q for q, trial in best.items() if trial.score == record.tuning_score]
     return tuple(
         Length(

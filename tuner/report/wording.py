@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from tuner.classifier_names import CLASSIFIERS, NEAREST
 from tuner.records import BY_FOLD, Comparison, Evaluation, Network, Resampling, StudyRecord
 from tuner.report.table import Rounded, shown
 from tuner.space import Beta, Levels
 
 _FEW_GROUPS = 10
-_CLASSIFIERS = {"lda": "LDA", "svm": "SVM"}
 _PERCENTAGES = ("accuracy", "cautious")  # of the objectives
 
 
@@ -61,7 +61,8 @@ def whitening_notes(record: StudyRecord) -> list[str]:
 
 
 def classifier_name(params: Mapping[str, object]) -> str:
-    return _CLASSIFIERS.get(str(params.get("classifier")), "1-NN")
+    """Any other value is of a parameter that a user's descriptor happens to call so."""
+    return CLASSIFIERS.get(str(params.get("classifier")), CLASSIFIERS[NEAREST]).title
 
 
 def evaluation_label(evaluation: Evaluation) -> str:
@@ -81,8 +82,8 @@ def main_settings(evaluation: Evaluation) -> list[str]:
 
 def unused_parameters(params: Mapping[str, object]) -> set[str]:
     """The regularisation of the classifiers that were not chosen."""
-    names = {"lda": "lda_ridge", "svm": "svm_cost"}
-    return {name for kind, name in names.items() if params.get("classifier", kind) != kind}
+    others = (own for name, own in CLASSIFIERS.items() if params.get("classifier", name) != name)
+    return {own.regularisation for own in others}
 
 
 def references(record: StudyRecord) -> list[Comparison]:

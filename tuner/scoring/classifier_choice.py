@@ -3,20 +3,24 @@
 Parameters that name no classifier mean the papers': the nearest neighbour.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from msgspec.structs import replace
 
+from tuner.classifier_names import CLASSIFIERS, NEAREST
 from tuner.errors import TunerError, unknown
 from tuner.scoring.linear import Lda, LinearClassifier, Svm
 from tuner.space import Choice, Params, Space
 
-NEAREST = "1nn"
-# The middle values are the untuned ones.
-CLASSIFIER = Choice("classifier", (NEAREST, "lda", "svm"))
+# Each linear classifier, and the values of its regularisation. The middle one is untuned.
+_LINEAR: dict[str, tuple[Callable[[float], LinearClassifier], tuple[float, ...]]] = {
+    "lda": (Lda, (0.016, 0.08, 0.4, 2.0, 10.0)),
+    "svm": (Svm, (0.1, 0.3, 1.0, 3.0, 10.0)),
+}
+CLASSIFIER = Choice("classifier", tuple(CLASSIFIERS))
 REGULARISATION = {
-    "lda": Choice("lda_ridge", (0.016, 0.08, 0.4, 2.0, 10.0), log=True),
-    "svm": Choice("svm_cost", (0.1, 0.3, 1.0, 3.0, 10.0), log=True),
+    name: Choice(CLASSIFIERS[name].regularisation, values, log=True)
+    for name, (_, values) in _LINEAR.items()
 }
 CLASSIFIER_SPACE = Space((CLASSIFIER, *REGULARISATION.values()))
 _LEAST, _MOST = 1e-4, 1e4
@@ -84,4 +88,4 @@ def linear_classifier(space: Space, params: Params) -> LinearClassifier | None:
     own = _classifiers_own(space, params)
     if (name := str(own.get(CLASSIFIER.name, NEAREST))) == NEAREST:
         return None
-    return (Lda if name == "lda" else Svm)(float(own[REGULARISATION[name].name]))
+    return _LINEAR[name][0](float(own[REGULARISATION[name].name]))

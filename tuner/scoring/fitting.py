@@ -23,6 +23,7 @@ from tuner.scoring.predicting import (
     DescribeSamples,
     make_chunks,
     memory,
+    places_in_chunks,
 )
 
 MOST_FITS = 1000
@@ -36,9 +37,7 @@ class _Chunks:
         self, chunks: list[list[int]], describe: Callable[[int], list[Features]], budget: int
     ) -> None:
         self._describe, self._budget = describe, budget
-        self._chunk_of, self._row_of = np.zeros((2, 1 + max(map(max, chunks))), np.intp)
-        for number, chunk in enumerate(chunks):
-            self._chunk_of[chunk], self._row_of[chunk] = number, np.arange(len(chunk))
+        self._chunk_of, self._row_of = places_in_chunks(chunks)
         self._held: dict[int, list[Features]] = {}  # the least recently used first
 
     def parts(self, samples: np.ndarray) -> Iterator[tuple[np.ndarray, list[Features]]]:

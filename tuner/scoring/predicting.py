@@ -74,10 +74,16 @@ def make_chunks(samples: Sequence[Sample], splits: Sequence[Split], size: int) -
     return [sorted(chunk) for chunk in chunks]
 
 
-def _pairings(chunks: list[list[int]], splits: Sequence[Split]) -> list[_Pairing]:
+def places_in_chunks(chunks: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """By sample: its chunk, and its row in that."""
     chunk_of, row_of = np.zeros((2, 1 + max(map(max, chunks))), np.intp)
     for number, chunk in enumerate(chunks):
         chunk_of[chunk], row_of[chunk] = number, np.arange(len(chunk))
+    return chunk_of, row_of
+
+
+def _pairings(chunks: list[list[int]], splits: Sequence[Split]) -> list[_Pairing]:
+    chunk_of, row_of = places_in_chunks(chunks)
 
     def parts(side: tuple[int, ...]) -> list[_Part]:
         indices = np.array(side)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from tuner.classifier_names import NEAREST
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.networks import EARLY_WEIGHT, LATE_WEIGHT
 from tuner.descriptors.validity import valid_middle
-from tuner.scoring.classifier_choice import CLASSIFIER, NEAREST, REGULARISATION
+from tuner.scoring.classifier_choice import CLASSIFIER, REGULARISATION
 from tuner.search.coordinate import CoordinateSearch, Proposals
 from tuner.space import Params, Space
 

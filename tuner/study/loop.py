@@ -28,7 +28,7 @@ Save = Callable[[StudyRecord, Sequence[Trial]], object]
 
 
 class TrialLog:
-    """The trials so far, and the winner: the top score, then the best margin, then the first."""
+    """The trials so far, and the winner among them."""
 
     def __init__(self, record: StudyRecord) -> None:
         self._record = record
@@ -54,11 +54,11 @@ class TrialLog:
         self.trials[tuple(trial.params.values())] = trial
         best = self._best
         if best is None or trial.score > best.score:
-            self._best, self._tied = trial, 1
+            self._tied = 1
         elif trial.score == best.score:
             self._tied += 1
-            if trial.details.get("margin", 0) > best.details.get("margin", 0):
-                self._best = trial
+        if best is None or trial.merit > best.merit:
+            self._best = trial
 
     def close_batch(self, points: Sequence[Params]) -> list[float]:
         """Returns a batch's scores, repeats included. If it has a trial, it joins the history."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tuner.arguments import checked_seed, int_if_whole, whole_number
+from tuner.classifier_names import NEAREST
 from tuner.descriptors.catalog import find_descriptor
 from tuner.descriptors.descriptor import Descriptor
 from tuner.descriptors.networks import with_network
@@ -16,7 +17,7 @@ from tuner.errors import TunerError, unknown
 from tuner.files import FilePath
 from tuner.records import BlockRecord, GaOptions, Settings, StudyRecord
 from tuner.records.settings import Start
-from tuner.scoring.classifier_choice import NEAREST, check_classifier, check_params, with_classifier
+from tuner.scoring.classifier_choice import check_classifier, check_params, with_classifier
 from tuner.scoring.cross_validation import CAUTIOUS
 from tuner.scoring.fitness import NEIGHBOUR_OBJECTIVES
 from tuner.search.base import Search

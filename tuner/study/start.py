@@ -91,8 +91,7 @@ class StartFinder:
             )
         if not (trials := store.trials(source)):
             raise TunerError(f"The study '{source}' has no finished trial to start from.")
-        # In the order that chooses a winner.
-        trials.sort(key=lambda trial: (-trial.score, -trial.details.get("margin", 0)))
+        trials.sort(key=lambda trial: trial.merit, reverse=True)
         return Start(source, self._fitted(trial.params for trial in trials), lineage(record))
 
     def _fitted(self, points: Iterable[Params]) -> tuple[Params, ...]:

@@ -86,10 +86,7 @@ def network_folder(network: Network) -> Path:
     if network.revision:
         folder = _download(network.source, network.revision)
     elif not (folder := Path(network.source)).is_dir():
-        raise TunerError(
-            f"The network's folder {folder} is gone. Say where it is with --network or, for a "
-            "command without that option, put it back."
-        )
+        raise TunerError(f"The network's folder {folder} is gone. Say where it is with --network.")
     if _digest(folder, network.source) != network.digest:
         raise TunerError(f"The files of the network {network.source} have changed since its study.")
     return folder
