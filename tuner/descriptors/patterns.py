@@ -14,14 +14,12 @@ from tuner.descriptors.descriptor import Setting
 from tuner.descriptors.neighbourhoods import Plane, Ring
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.compiling import read_only
-from tuner.kernels.counting import LONGEST_RUN, PAIR, output_arrays
+from tuner.kernels.counting import PAIR, output_arrays
 from tuner.kernels.exact import ECLMP, LBP, LMP
 from tuner.kernels.histograms import pattern_histograms
-from tuner.kernels.simd import LANES
 from tuner.records import BlockRecord
 
 _FLOAT32, _FLOAT64 = np.empty(0, np.float32), np.empty(0, np.float64)
-_SHORTEST_RUN = 2048
 
 
 class _KernelPlan:
@@ -35,27 +33,21 @@ class _KernelPlan:
         negated, beta_of = np.unique(np.negative(betas), return_inverse=True)
         order = np.argsort(beta_of, kind="stable")
         self.keys = np.argsort(order).tolist()
-        self.betas, self.beta_of, self.levels = -negated, beta_of[order], np.array(levels)[order]
         layout, starts, last = [], dict[int, int](), dict[int, int]()
-        self.count_bins = self.total_bins = 0
+        count_bins = total_bins = 0
         for key, index in enumerate(order):
             q, bins = levels[index], math.ceil(self.widths[index] / PAIR) * PAIR
             if q not in starts:
-                starts[q], self.count_bins = self.count_bins, self.count_bins + bins
-            layout.append((bins, starts[q], self.total_bins, last.get(q, -1)))
-            last[q], self.total_bins = key, self.total_bins + bins
-        self.layout = np.array(layout, np.intp)
+                starts[q], count_bins = count_bins, count_bins + bins
+            layout.append((bins, starts[q], total_bins, last.get(q, -1)))
+            last[q], total_bins = key, total_bins + bins
+        self.arguments = (
+            -negated,
+            beta_of[order],
+            np.array(levels)[order],
+            np.array(layout, np.intp),
+        )
         self.most_entries = lru_cache(lambda area: sum(min(area, width) for width in self.widths))
-
-    def arguments(self, pixels: int) -> tuple[np.ndarray, ...]:
-        """From `betas` to `totals`, for regions of up to so many pixels."""
-        # A run is worth its memory only beside long histograms. Twice the pixels allows for the
-        # padding. With LANES more, a row is an odd number of cache lines, so rows do not compete
-        # for the same cache sets.
-        wanted = min(2 * pixels, max(4 * self.count_bins, _SHORTEST_RUN), LONGEST_RUN)
-        codes = np.empty((len(self.layout), math.ceil(wanted / PAIR) * PAIR + LANES), np.uint16)
-        counts, totals = np.empty(self.count_bins, np.uint16), np.zeros(self.total_bins, np.uint32)
-        return self.betas, self.beta_of, self.levels, self.layout, codes, counts, totals
 
 
 _cached_plan = lru_cache(_KernelPlan)
@@ -89,7 +81,7 @@ class PatternBlock:
         areas = [(height - margin) * (width - margin) for _, _, height, width in sizes]
         short = max(areas) < 2**16
         bins, shorts, reals = output_arrays(sum(map(plan.most_entries, areas)), short)
-        arguments = *self._pattern, *plan.arguments(max(areas)), bins, shorts, reals
+        arguments = *self._pattern, *plan.arguments, max(areas), bins, shorts, reals
         ends, done = np.zeros(len(areas) * keys + 1, np.intp), 0
         sources = map(self._derived, views) if self.plane.derive else views
         for image, regions, _ in joined_views(sources) if len(views) > 1 else sources:

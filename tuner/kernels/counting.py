@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuner.kernels.compiling import helper, inlined
+from tuner.kernels.compiling import allocating, helper, inlined, scratch
 from tuner.kernels.simd import LANES, at, bit_count, load, mask_to_bits, store, trailing_zeros
 
 PAIR = 2 * LANES  # two vectors, whose lanes make one 64-bit mask
-# The most codes of one key that are counted in one go. It is enough for 200 x 200 pixels, and few
-# enough for 16-bit counts.
-LONGEST_RUN = 704 * PAIR
+# A run is the codes of one key that are counted in one go. The longest is enough for 200 x 200
+# pixels, and short enough for 16-bit counts.
+_LONGEST_RUN, _SHORTEST_RUN = 704 * PAIR, 2048
 SPARE_ENTRIES = 4  # that may be written past the end of a histogram
 _CHANGE_COST = 4  # counting one change takes about as long as counting this many codes
 _NO_SHORTS, _NO_REALS = np.empty(0, np.uint16), np.empty(0, np.float32)
@@ -24,7 +24,7 @@ _NO_SHORTS, _NO_REALS = np.empty(0, np.uint16), np.empty(0, np.float32)
 class Counter(NamedTuple):
     codes: np.ndarray  # uint16 (keys, the run's length + LANES)
     counts: np.ndarray  # uint16 scratch: one histogram for each Q
-    totals: np.ndarray  # uint32, zero between regions: one for each key, if a region has more runs
+    totals: np.ndarray  # uint32 scratch: one for each key, if a region has more runs
     # By key: its histogram's length, a multiple of PAIR; where that starts in `counts` and in
     # `totals`; and the key before it that has the same Q, or -1.
     layout: np.ndarray
@@ -38,6 +38,22 @@ class Output(NamedTuple):
     reals: np.ndarray  # float32
     ends: np.ndarray
     found: np.ndarray  # uint32 scratch, for one histogram's counts
+
+
+@allocating
+def new_counter(layout: np.ndarray, pixels: int) -> Counter:
+    """For regions of up to so many pixels."""
+    keys, count_bins = len(layout), 0
+    for key in range(keys):
+        count_bins = max(count_bins, layout[key, 1] + layout[key, 0])
+    # A run is worth its memory only beside long histograms. Twice the pixels allows for the
+    # padding. With LANES more, a row is an odd number of cache lines, so rows do not compete for
+    # the same cache sets.
+    run = min(2 * pixels, max(4 * count_bins, _SHORTEST_RUN), _LONGEST_RUN)
+    pitch = (run + PAIR - 1) // PAIR * PAIR + LANES
+    codes = scratch(keys * pitch, np.uint16).reshape(keys, pitch)
+    totals = scratch(layout[keys - 1, 2] + layout[keys - 1, 0], np.uint32)
+    return Counter(codes, scratch(count_bins, np.uint16), totals, layout)
 
 
 def output_arrays(entries: int, short: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -137,9 +153,9 @@ def count_run(
             emit(histogram, output, number + key)
             continue
         totals = counter.totals[total_start : total_start + bins]
+        for index in range(0, bins if first else 0, LANES):
+            store(totals, index, 0)
         for index in range(bins):
             totals[np.uintp(index)] += at(histogram, index)
         if last:
             emit(totals, output, number + key)
-            for index in range(0, bins, LANES):
-                store(totals, index, 0)

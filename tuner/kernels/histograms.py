@@ -12,7 +12,7 @@ import numpy as np
 
 from tuner.kernels.binary import binary_codes
 from tuner.kernels.compiling import inlined, kernel, scratch
-from tuner.kernels.counting import SPARE_ENTRIES, Counter, Output, count_run
+from tuner.kernels.counting import SPARE_ENTRIES, Counter, Output, count_run, new_counter
 from tuner.kernels.exact import ECLMP, LBP, Pattern
 from tuner.kernels.rounding import Coder, round_means
 from tuner.kernels.sampler import (
@@ -80,8 +80,7 @@ def _count_tile(
 def pattern_histograms(
     image: np.ndarray, dtype_like: np.ndarray, regions: np.ndarray,
     mix: np.ndarray, divisor: float, operator: int, points: np.ndarray, border: int,
-    betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, layout: np.ndarray,
-    codes: np.ndarray, counts: np.ndarray, totals: np.ndarray,
+    betas: np.ndarray, beta_of: np.ndarray, levels: np.ndarray, layout: np.ndarray, pixels: int,
     bins: np.ndarray, shorts: np.ndarray, reals: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
     """One sparse histogram for each region (top, left, height, width) and each key.
@@ -89,7 +88,8 @@ def pattern_histograms(
     A key is a beta with a Q: key k has `betas[beta_of[k]]` and `levels[k]`. `betas` descend. The
     planes have the type of the array `dtype_like`.
 
-    The arguments from `layout` on are those of a `Counter` and of an `Output`.
+    `layout` is that of a `Counter`, and `pixels` the most that a region counts. The arguments from
+    `bins` on are those of an `Output`.
     """
     size = len(points) // 2 if operator == ECLMP else len(points)
     pattern = Pattern(
@@ -113,14 +113,13 @@ def pattern_histograms(
     uncertain, last_bins = scratch(keys, np.intp), scratch(keys, np.uint16)
     for key in range(keys):
         last_bins[key] = layout[key, 0] - 1
-    coder = Coder(
-        betas, beta_of, levels, last_bins, codes, uncertain, scratch(rows * SHORT_LANES, np.float64)
-    )
+    counter, exact = new_counter(layout, pixels), scratch(rows * SHORT_LANES, np.float64)
+    coder = Coder(betas, beta_of, levels, last_bins, counter.codes, uncertain, exact)
     for index in range(len(betas)):
         sweep.rates[index] = min(max(1 / (betas[index] * divisor), 1e-25), 1e20)
 
-    counter = Counter(codes, counts, totals, layout)
-    output = Output(bins, shorts, reals, ends, scratch(len(counts) + SPARE_ENTRIES, np.uint32))
+    found = scratch(len(counter.counts) + SPARE_ENTRIES, np.uint32)
+    output = Output(bins, shorts, reals, ends, found)
     align_stack()
     for region in range(len(regions)):
         top, left = regions[region, 0], regions[region, 1]
