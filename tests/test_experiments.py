@@ -115,3 +115,9 @@ def test_table_7(real_data):
     in_float64 = [71.97, 73.67, 74.05, 74.43, 73.67, 71.02]
     assert [figure.ours for figure in overall] == pytest.approx(in_float64, abs=0.01)
     assert overall[1].published == 73.86
+
+
+def test_steps_that_would_have_one_label_are_numbered(file):
+    file.write_text(f"{OWN}[[evaluate]]\nbetas = [1, 1, 1, 1]\n", "utf-8")
+    labels = dict.fromkeys(figure.step for figure in tuner.run(file).figures)
+    assert [*labels] == ["eclmp", "eclmp (2)", "eclmp tuned by ga"]

@@ -285,3 +285,36 @@ def test_folds_share_their_vectors_as_far_as_memory_allows(monkeypatch):
     calls.clear()
     assert tuner.auto(images, labels, storage="b.db", **options).held_out == sharing.held_out
     assert few < len(calls) / 2
+
+
+@pytest.mark.parametrize("option", ["--folds", "--splits"])
+def test_conditions_need_groups_once_the_given_split_is_set_aside(rows, option):
+    lit = [
+        row | {"condition": "ab"[i % 2], "split": "train" if i % 12 < 6 else "test"}
+        for i, row in enumerate(rows)
+    ]
+    evaluate = "evaluate", "--beta", "20,10,2,1", option, 2, "--dataset"
+    run(*evaluate, write_manifest("grouped.csv", lit))
+    bare = write_manifest("bare.csv", [{k: v for k, v in r.items() if k != "group"} for r in lit])
+    assert "need a group for each image" in run(*evaluate, bare, status=2).output
+
+
+def test_folds_get_as_many_trials_as_their_study_has():
+    search = "random", "--dataset", write_folder(Path("d")), "--q", 8, "--folds", 2, "--study", "s"
+    run(*search, "--trials", 30, "--no-evaluate")
+    assert run_json(*search, "--trials", 2)["evaluations"] == 30
+    assert [tuner.load_study(f"s/fold-{n}").evaluations for n in (1, 2)] == [30, 30]
+
+
+def test_a_pause_in_the_folds_says_how_to_go_on_and_that_there_are_no_predictions():
+    options = "--folds", 2, "--time-limit", 0, "--predictions", "p.csv"
+    said = run("ga", "--dataset", write_folder(Path("d")), *QUICK, *options).output
+    assert "writes no predictions" in said
+    assert "--no-evaluate" not in said
+
+
+def test_the_classifier_takes_a_label_that_is_spelt_two_ways():
+    images, _ = labelled(classes=2, each=6)
+    labels = np.array([1.0, 1] * 3 + [2] * 6, object)
+    fitted = tuner.TextureClassifier(search="ga", q=8, generations=1).fit(images, labels)
+    assert fitted.predict(images).tolist() == labels.tolist()

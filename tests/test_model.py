@@ -311,3 +311,46 @@ def test_queries_of_another_kind_are_named(model):
     )
     images, labels = labelled()
     assert fitted([image[..., 0] for image in images], labels).predict([grey]).notes == ()
+
+
+def test_a_whitened_model_passes_its_own_classes_and_flags_another():
+    def images(first, grains):
+        return [
+            texture(first + 100 * n + i, (32, 32), g)
+            for n, g in enumerate(grains)
+            for i in range(16)
+        ]
+
+    grains = (0.6, 1, 1.6)
+    labels = np.repeat(grains, 16)
+    dataset = tuner.from_arrays(images(0, grains), labels, split=["train"] * 15 * 3 + ["test"] * 3)
+    study = tuner.auto(dataset, classifier="1nn", evaluate=False)
+    assert study.whitening
+    known, other = (
+        [p.unknown for p in tuner.predict(new, study=study, dataset=dataset).predictions]
+        for new in (images(1000, grains), images(2000, [3]))
+    )
+    assert np.mean(known) <= 0.15
+    assert np.mean(other) >= 0.9
+
+
+def test_a_condition_that_no_split_trains_on_is_no_change_of_the_training_images():
+    sides = [("train", "sun"), ("train", "sun"), ("train", "lamp"), ("test", "lamp")] * 8
+    lines = [
+        f"{save(f'i/{n}.png', image)},{label},{','.join(side)}"
+        for n, (image, label, side) in enumerate(zip(*labelled(), sides, strict=True))
+    ]
+    Path("m.csv").write_text("\n".join(["path,label,split,condition", *lines]))
+    run("ga", "--dataset", "m.csv", *QUICK, "--study", "s")
+    run("export", "s", "--output", "s.tuner")
+    assert tuner.load_model("s.tuner").predict(["i/3.png"]).gallery_images == 16
+    save("i/0.png", texture(999))
+    assert "have changed" in run("export", "s", "--output", "s.tuner", status=2).output
+
+
+def test_the_fold_of_a_single_random_split_has_a_model_of_its_training_side():
+    run(
+        "ga", "--dataset", write_folder(Path("d")), *QUICK, "--train-fraction", 0.75, "--study", "s"
+    )
+    run("export", "s/fold-1", "--output", "s.tuner")
+    assert tuner.load_model("s.tuner").predict([texture(0)]).gallery_images == 24

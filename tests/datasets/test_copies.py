@@ -75,6 +75,15 @@ def test_images_that_only_look_alike_are_not_copies():
     assert found_among(flat + ramps + noisy + striped) == []
 
 
+def test_a_shared_mask_makes_no_copies_and_hides_none():
+    rows, columns = np.indices((64, 64))
+    disc = (np.hypot(rows - 31, columns - 33) < 29)[..., None]
+    masked = [texture(seed, (64, 64), contrast=3) * disc for seed in range(12)]
+    assert copies.likely_copies([copies.sketch(masked[0])], copies.sketch(masked[1]))
+    assert found_among(masked) == []
+    assert found_among([masked[0], CHANGES["jpeg"](masked[0]), *ORIGINALS]) == [[0, 1]]
+
+
 def test_the_pairs_compared_grow_no_faster_than_the_images(monkeypatch):
     """Even if every image has the same sketch, and none is a copy."""
     compared = []

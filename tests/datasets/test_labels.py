@@ -105,3 +105,23 @@ def test_validation_is_a_value_of_the_split_column(frame):
 def test_mistakes_are_named(frame, call, cause):
     with pytest.raises(tuner.TunerError, match=cause):
         call(frame)
+
+
+@pytest.mark.parametrize("column", ["group", "condition", "fold"])
+def test_a_word_for_a_missing_value_is_refused_in_every_column(frame, column):
+    frame[column] = ["a", "b", "NA", "NA"] * 4
+    with pytest.raises(tuner.TunerError, match=f"These {column}s stand for a missing value"):
+        tuner.load_dataset(saved(frame))
+
+
+def test_labels_in_memory_that_differ_only_in_spacing_get_a_note():
+    notes = tuner.from_arrays(IMAGES, ["oak", "oak "] * 4).notes
+    assert any("differ only in case or spacing" in note for note in notes)
+
+
+def test_a_seed_that_cannot_change_a_drawn_split_is_refused():
+    dataset = tuner.from_arrays(IMAGES, ["a", "b"] * 4, split_seed=1)
+    tuner.evaluate(dataset, split_seed=1, **FIXED)
+    tuner.evaluate(dataset, split_seed=2, folds=2, **FIXED)
+    with pytest.raises(tuner.TunerError, match="split_seed cannot change a Dataset"):
+        tuner.evaluate(dataset, split_seed=2, **FIXED)

@@ -183,3 +183,33 @@ def test_real_folders_give_what_their_manifests_give(real_data, tmp_path, folder
     plain = load_dataset(real_data / folder, pattern=pattern)
     listed = load_dataset(tmp_path / "m.csv")
     assert (plain.samples, plain.tasks) == (listed.samples, listed.tasks)
+
+
+def test_train_and_test_inside_each_class_are_the_split(tmp_path):
+    write(tmp_path, "{label}/train/{n}.png", "{label}/test/{n}.png")
+    for options in ({}, {"split_seed": 1}, {"pattern": "*/{split}/*"}):
+        dataset = load_dataset(tmp_path, **options)
+        assert {name.split("/")[1] for name in names(dataset, dataset.tested)} == {"test"}
+        assert len({sample.group for sample in dataset.samples}) == 24
+
+
+@pytest.mark.parametrize(
+    ("pattern", "groups"),
+    [
+        (None, {"a", "b"}),
+        ("{label}/*", {"a", "b"}),
+        ("*/*/{condition}/*", {"a", "b"}),
+        ("*/{condition}/*", {"sun", "lamp"}),
+    ],
+)
+def test_the_first_subfolder_that_no_pattern_reads_is_the_group(tmp_path, pattern, groups):
+    write(tmp_path, *(f"{{label}}/{g}/{c}/{{n}}.png" for g in "ab" for c in ("sun", "lamp")))
+    samples = load_dataset(tmp_path, pattern=pattern).samples
+    assert {sample.group for sample in samples} == groups
+    assert {sample.label for sample in samples} == {*CLASSES}
+
+
+def test_a_folder_that_is_read_as_the_condition_is_no_class(tmp_path):
+    write(tmp_path, "sun/{label}/{n}.png", "lamp/{label}/{n}.png")
+    samples = load_dataset(tmp_path, pattern="{condition}/*/{group}").samples
+    assert {sample.label for sample in samples} == {*CLASSES}

@@ -80,3 +80,20 @@ def test_a_list_of_one_is_that_study_and_an_empty_one_is_refused():
     assert tuner.write_report([record]).page.read_bytes() == alone
     with pytest.raises(tuner.TunerError, match="at least one study"):
         tuner.write_report([])
+
+
+def test_a_name_that_starts_with_an_underscore_is_in_the_legend():
+    with plot_style():
+        figure = convergence_plot([curve("_a", [1, 2]), curve("_b", [2, 3])])
+    assert [text.get_text()[1:3] for text in figure.legends[0].get_texts()] == ["_a", "_b"]
+
+
+def test_repeats_have_the_same_budget_and_show_both_seeds(tmp_path):
+    search = "random", "--dataset", write_folder(tmp_path / "d"), "--q", 4, "--search-seed", 7
+    printed = run(*search, "--trials", 3, "--repeats", 2, "--study", "r", "--json").stdout
+    (tmp_path / "r.json").write_text(printed)
+    assert [each.study for each in tuner.read_export("r.json")] == ["r-seed0", "r-seed1"]
+    assert "Over 2 seeds" in tuner.export(format="md")
+    assert "0 (search: 7) & 1 (search: 7)" in tuner.export(format="latex")
+    run(*search, "--trials", 9, "--seed", 1, "--study", "r-seed1")
+    assert "Over 2 seeds" not in tuner.export(format="md")

@@ -187,3 +187,29 @@ def test_a_start_that_cannot_be_used_is_refused_before_the_images_are_read(optio
     tune(study="first", evaluate=False)
     with pytest.raises(TunerError, match=message):
         tuner.tune("nowhere", **options)
+
+
+def test_folds_keep_their_starts_though_the_source_is_deleted_before_they_run():
+    tune(folds=2, study="source")
+    whole = tune(folds=2, start="source", study="whole")
+    tune(folds=2, start="source", study="later", evaluate=False)
+    tuner.delete_study("source")
+    later = tune(folds=2, start="source", study="later")
+    assert [fold.params for fold in later.folds] == [fold.params for fold in whole.folds]
+    assert tuner.load_study("later/fold-2").settings.start.source == "source/fold-2"
+
+
+def test_a_record_from_another_store_never_stands_for_its_namesake(tmp_path):
+    theirs = tune(OTHERS, study="s", folds=2, storage=tmp_path / "other.db")
+    ours = tune(study="s", folds=2)
+    for use in (
+        tuner.export,
+        tuner.delete_study,
+        tuner.replay_ga,
+        lambda record: tuner.write_report(record, output=tmp_path / "page.html"),
+        lambda record: tuner.evaluate(OTHERS, LABELS, study=record, folds=2),
+        lambda record: tune(THIRD, start=record),
+    ):
+        with pytest.raises(TunerError, match="another study than the record"):
+            use(theirs)
+    assert tuner.delete_study(theirs, tmp_path / "other.db") == tuner.delete_study(ours) == ["s"]

@@ -110,17 +110,15 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
             self.study_ = tune(DataSource.of(images, reused=self.storage is not None), **options)
             descriptor = study_descriptor(self.study_, self.descriptor, self.plugin)
             self.model_ = Model.from_study(self.study_, descriptor).fit(images, workers)
-        self.classes_ = np.unique(labels)
+        self.classes_, numbers = np.unique(labels, return_inverse=True)
+        self._numbers = dict(zip(map(value_text, labels.tolist()), numbers.tolist(), strict=True))
         return self
 
     def predict(self, X: Iterable[Any]) -> np.ndarray:
         """Each image's class, as one of `classes_`."""
         check_is_fitted(self)
-        numbers = {
-            name: number for number, name in enumerate(map(value_text, self.classes_.tolist()))
-        }
         found = self.model_.predict(listed_images(X), jobs=self.jobs).predictions
-        return self.classes_[[numbers[prediction.label] for prediction in found]]
+        return self.classes_[[self._numbers[prediction.label] for prediction in found]]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,6 @@ import math
 
 from msgspec.structs import replace
 
-from tuner.api.studies import study_name
 from tuner.arguments import type_checked
 from tuner.errors import StoreError, TunerError
 from tuner.files import FilePath
@@ -39,7 +38,7 @@ def replay_ga(
         True
     """
     with open_store(storage) as store:
-        record = store.record(study_name(study))
+        record = store.record(study)
         trials = store.trials(record.study)
     settings, space = record.settings, record.space
     if settings.ga is None or not space.free or not trials:

@@ -26,6 +26,7 @@ from tuner.progress import Progress, silent
 from tuner.records import Evaluation, ExperimentResult, Figure, Ranking, Resampling, StudyRecord
 from tuner.report.wording import resampling_text
 from tuner.scoring.classifier_choice import check_classifier
+from tuner.space import Params
 from tuner.study.experiment import (
     Analyze,
     Compare,
@@ -91,6 +92,7 @@ class _Run:
     figures: list[Figure] = field(default_factory=list)
     studies: list[StudyRecord] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)  # each once, in order
+    _labels: list[tuple[str, Resampling | None]] = field(default_factory=list)
     _sources: dict[Resampling | None, DataSource] = field(default_factory=dict)
 
     def result(self) -> ExperimentResult:
@@ -170,20 +172,26 @@ class _Run:
             options["published_for"] = self.experiment.dataset
         result = evaluate(self.source(step), **options, **self.common)
         label = result.descriptor + (f", Q = {step.q}" if step.q else "")
-        self._add(step, label + (f", {step.classifier}" if step.classifier else ""), result)
+        self._add(step, self._label(step, label), result)
 
     def _tune(self, step: Tune) -> None:
         record = tune(self.source(step), **self._options(step), **self.common)
         self.studies.append(record)
         descriptor = _descriptor(step)
-        label, papers = f"{record.settings.descriptor} tuned by {step.search}", {}
-        label += f", {step.classifier}" if step.classifier else ""
+        label = self._label(step, f"{record.settings.descriptor} tuned by {step.search}")
+        papers: Params = {}
         if _is_comparable(self._images(step)):
             papers = descriptor.published.get(self.experiment.dataset or "", {})
         for name, value in (record.params or {}).items():
             self.figures.append(Figure(label, name, value, papers.get(name), parameter=True))
         if record.held_out:
             self._add(step, label, record.held_out)
+
+    def _label(self, step: Evaluate | Tune, method: str) -> str:
+        """With a number, if an earlier step on the same split has the same."""
+        label = method + (f", {step.classifier}" if step.classifier else "")
+        self._labels.append(key := (label, self.source(step).resampling))
+        return f"{label} ({count})" if (count := self._labels.count(key)) > 1 else label
 
     def _add(self, step: Step, label: str, evaluation: Evaluation) -> None:
         self.notes |= dict.fromkeys(evaluation.notes)

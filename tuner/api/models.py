@@ -1,6 +1,6 @@
 """Makes a model from the options that choose its parameters, and fits a study's to its images."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -120,6 +120,7 @@ def with_fold_models(model: Model, storage: FilePath | None) -> Model:
     from tuner.study.store import open_store  # SQLAlchemy is slow to import
 
     with open_store(storage) as store:
+        store.record(model.study)  # refuses another study of that name
         records = [store.record(fold.study) for fold in model.study.folds]
     return replace(model, by_fold=tuple(Model.from_study(r, model.descriptor) for r in records))
 
@@ -219,13 +220,22 @@ def own_training_images(
         )
         images = listed or _trained(source.open(workers)[0])
         unreadable = find_faults(images, 1, workers)
-        same = images.rendered or training_digest(images) == record.data.training_digest
-        return images, same and not unreadable
+        for own in _training_sides(images):
+            if own.rendered or training_digest(own) == record.data.training_digest:
+                return own, not unreadable
+        return images, False
     with suppress(DataError):
         whole, _ = source.open(workers)
         return _trained(whole), _same_dataset(record, whole, workers)
     images = _listed_images(source, workers, needs_split=True) or _trained(source.open(workers)[0])
     return images, _same_tuning_images(record, images)
+
+
+def _training_sides(images: Dataset) -> Iterator[Dataset]:
+    """All of them, then all but each condition's: one that has all the tests is never trained."""
+    yield images
+    for condition in dict.fromkeys(s.condition for s in images.samples if s.condition):
+        yield images.subset([i for i, s in enumerate(images.samples) if s.condition != condition])
 
 
 def _trained(dataset: Dataset) -> Dataset:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from tuner.api.sources import DatasetLike, DataSource
-from tuner.api.studies import load_study, study_name
+from tuner.api.studies import listed_studies, protect_inputs
 from tuner.api.summaries import load_trials
 from tuner.arguments import type_checked
 from tuner.datasets.dataset import Dataset
@@ -198,10 +198,10 @@ def write_report(
         'both.html'
     """
     formats = dict.fromkeys(map(check_plot_format, [plots] if isinstance(plots, str) else plots))
-    listed = [name] if isinstance(name, str | StudyRecord) else name
-    records = [load_study(each, storage) for each in dict.fromkeys(map(study_name, listed))]
-    if not records:
+    if not (wanted := listed_studies(name)):
         raise TunerError("A report needs at least one study.")
+    with open_store(storage) as store:
+        records = protect_inputs([*map(store.record, wanted)])
     page = _page_path(" vs ".join(record.study for record in records), output)
     with_given = partial(_find_descriptor, given=descriptor, plugin=plugin, network=network)
     descriptors = _where_it_fits(records, with_given, _find_descriptor)

@@ -124,6 +124,8 @@ class DataSource:
         elif isinstance(dataset, DataFrame):
             loaded = load_dataset(dataset, self.data, split_seed=seed, workers=workers)
         elif isinstance(dataset, Dataset):
+            if dataset.split_seed is not None and seed not in (0, dataset.split_seed):
+                self._refuse_idle_seed()
             loaded = _up_to_date(dataset, workers)
         else:
             loaded = from_arrays(
@@ -131,6 +133,13 @@ class DataSource:
             )
         loaded = self._as_the_study_had_it(self._resampled(loaded, self.resampling))
         return loaded, self._describe(loaded, name, root)
+
+    def _refuse_idle_seed(self) -> None:
+        if not (self.resampling or self.study):
+            raise TunerError(
+                "split_seed cannot change a Dataset, whose split is already drawn. Give it to "
+                "tuner.load_dataset or tuner.from_arrays."
+            )
 
     def _protocol(self) -> str | None:
         asked = self.resampling or Resampling()
@@ -150,13 +159,16 @@ class DataSource:
         own = study.data
         if self.resampling not in (None, own.resampling):
             return dataset
-        if (own.resampling or own.groups is None) and layout_changes(study, dataset) == ["split"]:
+        if not (own.resampling or own.groups is None):
+            return dataset
+        changes = layout_changes(study, dataset)
+        if changes == ["split"]:
             if own.groups is None and dataset.rebuild:  # only version 0.1.0 counted no groups
                 return dataset.rebuild(as_first_released=True)
             if not dataset.resampling:
                 dataset = self._resampled(dataset, own.resampling)
-            if own.fold is not None and own.fold < len(dataset.tasks):
-                return dataset.fold(own.fold)
+        if {*changes} <= {"split"} and own.fold is not None and own.fold < len(dataset.tasks):
+            return dataset.fold(own.fold)
         return dataset
 
     def _describe(self, dataset: Dataset, name: str | None, root: str | None) -> DataRecord:

@@ -69,6 +69,14 @@ def study_name(study: str | StudyRecord) -> str:
     return study if isinstance(study, str) else study.study
 
 
+def listed_studies(
+    given: str | StudyRecord | Iterable[str | StudyRecord],
+) -> list[str | StudyRecord]:
+    """One or several, each once."""
+    listed = [given] if isinstance(given, str | StudyRecord) else given
+    return list({study_name(study): study for study in listed}.values())
+
+
 @type_checked
 @guarding_inputs()
 def load_study(
@@ -143,10 +151,9 @@ def export(
     as_model = is_model_file(format, output)
     format = None if as_model else choose_format(format, output)
     note_output(output)
-    listed = [names] if isinstance(names, str | StudyRecord) else names
-    wanted = dict.fromkeys(map(study_name, listed))
+    wanted = listed_studies(names)
     with open_store(storage) as store:
-        records = protect_inputs([store.record(name) for name in wanted] or store.records())
+        records = protect_inputs([*map(store.record, wanted)] or store.records())
         if not records:
             raise TunerError(f"{store.display} holds no study to export.")
     if as_model and output is not None:
@@ -196,8 +203,9 @@ def delete_study(
         >>> tuner.delete_study("bark")
         ['bark']
     """
-    listed = [name] if isinstance(name, str | StudyRecord) else name
-    names = list(dict.fromkeys(map(study_name, listed)))
+    wanted = listed_studies(name)
     with open_store(storage) as store:
+        # A study whose record is damaged can still be deleted by its name.
+        names = [each if isinstance(each, str) else store.record(each).study for each in wanted]
         store.delete(names)
     return names

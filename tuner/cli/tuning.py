@@ -17,7 +17,7 @@ from tuner.cli.options import (
     plugin_option,
     predictions_option,
 )
-from tuner.cli.output import emit, print_tables, progress_display
+from tuner.cli.output import emit, print_tables, print_text, progress_display
 from tuner.cli.sections import Sections, sectioned
 from tuner.records import GaOptions, StudyRecord
 
@@ -133,6 +133,8 @@ def run_study(
             records = [tune(dataset, on_tuned=show_tuned, **options)]
         else:
             records = repeat(repeats, dataset, **options)
+    if given.get("predictions") and not all(record.held_out for record in records):
+        print_text("A study that is paused in its folds writes no predictions.\n", stderr=True)
     first = records[0]
     data = summary_data(first, load_trade_offs(first, given["storage"])) if as_json else {}
     if len(records) == 1:

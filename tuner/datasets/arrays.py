@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from tuner.arguments import type_checked, whole_number
 from tuner.datasets.dataset import Dataset
 from tuner.datasets.images import ArrayImage
-from tuner.datasets.labels import refuse_missing_labels, value_text
+from tuner.datasets.labels import value_text
 from tuner.datasets.manifest import file_entries
 from tuner.datasets.tables import DataFrame
-from tuner.datasets.user_data import LabelledImage, assemble
+from tuner.datasets.user_data import LabelledImage, assemble, refuse_missing_values
 from tuner.errors import DataError
 
 
@@ -84,7 +84,7 @@ def array_entries(
         LabelledImage(ArrayImage(array, f"image {index}"), *cells)
         for index, (array, *cells) in enumerate(zip(listed, *columns, strict=True))
     ]
-    refuse_missing_labels((entry.source.name, entry.label) for entry in entries)
+    refuse_missing_values(entries)
     return entries
 
 

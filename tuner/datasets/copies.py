@@ -29,6 +29,9 @@ _MOST_COLOUR_SHIFT = 3  # grey levels
 _LEAST_CORRELATION = 0.85
 # Pixel by pixel, copies differ by hardly anything, or else share their fine detail.
 _UNSEEN_DIFFERENCE, _LEAST_DETAIL_CORRELATION = 3, 0.3
+# They also share their faint detail, at one of these reductions: compression erases the finest.
+_LEAST_FAINT_CORRELATIONS = {1: 0.15, 2: 0.25, 4: 0.55}
+_FLAT = 0.05  # grey levels
 
 _SORTS = 16  # each by other bits of the sketch, since a few bits differ between any two copies
 _COLOUR_CELL = 8  # grey levels
@@ -149,20 +152,37 @@ def likely_copies(queries: Sequence[bytes], known: bytes) -> list[tuple[int, int
     return pairs
 
 
+def _gradients(grey: np.ndarray) -> np.ndarray:
+    return np.append(np.diff(grey, axis=0), np.diff(grey, axis=1))
+
+
+def _correlate(ours: np.ndarray, theirs: np.ndarray, least: float) -> bool:
+    return bool(ours @ theirs >= least * np.linalg.norm(ours) * np.linalg.norm(theirs))
+
+
+def _share_faint_detail(first: np.ndarray, second: np.ndarray, least: float) -> bool:
+    """Strong edges are left out: a mask or a scale bar gives distinct images the same ones."""
+    ours, theirs = _gradients(first), _gradients(second)
+    sizes = np.maximum(np.abs(ours), np.abs(theirs))
+    uneven = sizes[sizes > _FLAT]
+    faint = sizes <= 2 * np.median(uneven) if len(uneven) else sizes < 0
+    return _correlate(ours[faint], theirs[faint], least)
+
+
 def _same_pixels(pair: tuple[Source, Source, int]) -> bool:
     from PIL import Image
 
-    first, second = (source.read().astype(np.float32) @ _LUMINANCE for source in pair[:2])
-    first = _turned_image(first, pair[2])
-    height, width = np.minimum(first.shape, second.shape)
-    first, second = (
-        np.asarray(Image.fromarray(g).resize((width, height))) for g in (first, second)
+    greys = [source.read().astype(np.float32) @ _LUMINANCE for source in pair[:2]]
+    greys[0] = _turned_image(greys[0], pair[2])
+    height, width = np.minimum(greys[0].shape, greys[1].shape)
+    images = [Image.fromarray(grey).resize((width, height)) for grey in greys]
+    first, second = map(np.asarray, images)
+    alike = np.std(first - second) <= _UNSEEN_DIFFERENCE or _correlate(
+        _gradients(first), _gradients(second), _LEAST_DETAIL_CORRELATION
     )
-    if np.std(first - second) <= _UNSEEN_DIFFERENCE:
-        return True
-    ours, theirs = (np.append(np.diff(g, axis=0), np.diff(g, axis=1)) for g in (first, second))
-    return bool(
-        ours @ theirs >= _LEAST_DETAIL_CORRELATION * np.linalg.norm(ours) * np.linalg.norm(theirs)
+    return bool(alike) and any(
+        _share_faint_detail(np.asarray(images[0].reduce(n)), np.asarray(images[1].reduce(n)), least)
+        for n, least in _LEAST_FAINT_CORRELATIONS.items()
     )
 
 

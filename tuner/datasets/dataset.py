@@ -123,6 +123,8 @@ class Dataset(Displayed):
     complete: bool = True  # False for part of a named set: its figures are not the paper's
     drawn_split: bool = False  # whether the split is a draw of ours, not part of the data
     user_groups: bool = False  # whether the groups are a user's, not a published protocol's
+    has_groups: bool = True  # False if a user declared none, so that each image is its own
+    split_seed: int | None = None  # of the drawn split of a user's data
     folder: FolderOptions | None = None  # how it was read, if it is a user's folder
     # The names of the files in that folder that are no part of the dataset, by the reason.
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tuner.datasets.images import FileImage
@@ -31,11 +31,19 @@ class Placed:
     image: FileImage
     fields: dict[str, str]  # its label, split and so on, as far as they are known
     folders: list[str]  # those above it that have not been given a meaning yet
+    levels: dict[str, int] = field(default_factory=dict)  # where a pattern found its fields
 
     @property
     def passed(self) -> list[str]:
         """The folders above it that have been given a meaning."""
         return self.image.name.split("/")[: -len(self.folders) - 1]
+
+    @property
+    def subfolders(self) -> list[str]:
+        """The folders below its class's, apart from any that a pattern has read."""
+        first = self.levels["label"] + 1 if "label" in self.levels else len(self.passed)
+        levels = enumerate(self.image.name.split("/")[:-1])
+        return [name for n, name in levels if n >= first and n not in self.levels.values()]
 
 
 def next_folders(images: Sequence[Placed]) -> set[str]:

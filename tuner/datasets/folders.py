@@ -56,12 +56,10 @@ def read_folder(folder: Path, options: FolderOptions, *, needs_test: bool = True
         wrappers.append(wrapper)
     has_sides = "split" not in named and _take_sides(folder, images, needs_test)
     sided = [placed for placed in matched if not has_sides or "split" in placed.fields]
-    if pattern and "{split}/" in pattern.text:  # a folder that was read as the split is no class
-        for placed in sided:
-            if placed.folders[:1] == [placed.fields["split"]]:
-                del placed.folders[0]
     if "label" not in named:
         wrappers += _take_labels(folder, sided)
+        if options.subfolder_groups and not (has_sides or {"split", "fold", "group"} & {*named}):
+            _take_sides(folder, sided, needs_test)  # as in CLASS/train beside CLASS/test
     elif pattern and "/" not in pattern.text:
         refuse_roles(folder, sided, are_classes=False)
     found = [placed for placed in sided if "label" in placed.fields]
@@ -87,8 +85,8 @@ def read_folder(folder: Path, options: FolderOptions, *, needs_test: bool = True
     if "label" not in named:
         notes += findings({"Lone folders were looked through, not taken for classes": wrappers})
 
-    wanted = options.subfolder_groups and not {"label", "group"}.intersection(named)
-    groups = _subfolder_groups([placed.folders for placed in found]) if wanted else []
+    wanted = options.subfolder_groups and "group" not in named
+    groups = _subfolder_groups([placed.subfolders for placed in found]) if wanted else []
     if any(groups):
         for placed, group in zip(found, groups, strict=True):
             placed.fields["group"] = group or placed.image.name
@@ -120,7 +118,7 @@ def _match(
         if (fields := pattern.read(placed.image.name)) is None:
             unmatched.append(placed.image.name)
         else:
-            placed.fields = fields
+            placed.fields, placed.levels = fields, pattern.levels(placed.image.name)
             matched.append(placed)
     if unmatched and not matched:
         raise DataError(
@@ -142,6 +140,9 @@ def _take_sides(folder: Path, images: Sequence[Placed], needs_test: bool) -> boo
 
 def _take_labels(folder: Path, images: Sequence[Placed]) -> list[str]:
     """Gives the images their class folder's name. Returns the wrappers that were passed over."""
+    for placed in images:  # a folder that a pattern has read is no class
+        while placed.folders and len(placed.passed) in placed.levels.values():
+            del placed.folders[0]
     wrappers = pass_wrappers_of_sides(images)
     refuse_folds(folder, images)
     refuse_roles(folder, images, are_classes=True)

@@ -54,6 +54,11 @@ def asked_resampling(
 def resampled(dataset: Dataset, asked: Resampling, seed: int) -> Dataset:
     """The dataset with folds or repeated splits of all its samples, in place of its own split."""
     samples = dataset.samples
+    if samples[0].condition is not None and not dataset.has_groups:
+        raise DataError(
+            "With two or more conditions, --folds and --splits need a group for each image: "
+            "otherwise one surface could train under one condition and be tested under another."
+        )
     if asked.folds == len({sample.surface for sample in samples}):
         asked = structs.replace(asked, folds="groups")
     _check_groups(samples, asked, SUBFOLDER_HINT if dataset.grouped_by_subfolder else "")

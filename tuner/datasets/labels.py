@@ -25,12 +25,12 @@ def value_text(value: object) -> str:
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def refuse_missing_labels(labelled: Iterable[tuple[str, str]]) -> None:
-    """Of (place, label), refuses those whose label is a program's word for a missing value."""
-    if missing := [f"'{label}' ({place})" for place, label in labelled if label in _MISSING]:
+def refuse_missing(kind: str, values: Iterable[tuple[str, str]]) -> None:
+    """Of (place, value), refuses those that are a program's word for a missing value."""
+    if missing := [f"'{value}' ({place})" for place, value in values if value in _MISSING]:
         raise DataError(
-            f"These labels stand for a missing value: {some(missing)}. Label or remove those "
-            "rows; if that really is a class, give it another name."
+            f"These {kind}s stand for a missing value: {some(missing)}. Fill in or remove those "
+            f"rows; if that really is a {kind}, give it another name."
         )
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from tuner.datasets.filesystem import exists, portable
 from tuner.datasets.images import FileImage
-from tuner.datasets.labels import refuse_missing_labels
 from tuner.datasets.tables import DataFrame, Table, frame_table, read_table
-from tuner.datasets.user_data import LabelledImage
+from tuner.datasets.user_data import LabelledImage, refuse_missing_values
 from tuner.errors import DataError, some
 
 # In the order of an entry's fields, each with other names that people give it.
@@ -68,7 +67,7 @@ def file_entries(rows: Sequence[Sequence[str]], folder: Path | None) -> list[Lab
         seen[name] += 1  # a file listed twice counts as two identical images
         unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
         entries.append(LabelledImage(FileImage(path, unique), *cells))
-    refuse_missing_labels((entry.source.name, entry.label) for entry in entries)
+    refuse_missing_values(entries)
     return entries
 
 

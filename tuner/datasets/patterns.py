@@ -49,14 +49,23 @@ class NamePattern:
             "anything."
         )
 
-    def read(self, path: str) -> dict[str, str] | None:
-        """The fields in a path with forward slashes; None if it does not match."""
+    def _match(self, path: str) -> re.Match[str] | None:
         name = path if "/" in self.text else path.rpartition("/")[2]
         # The extension is no part of a field, but a pattern may spell it out.
-        match = self._regex.fullmatch(name.rpartition(".")[0]) or (
-            "." in self.text.rpartition("}")[2] and self._regex.fullmatch(name)
-        )
-        return match.groupdict() if match else None
+        match = self._regex.fullmatch(name.rpartition(".")[0])
+        spelt_out = "." in self.text.rpartition("}")[2]
+        return match or (self._regex.fullmatch(name) if spelt_out else None)
+
+    def read(self, path: str) -> dict[str, str] | None:
+        """The fields in a path with forward slashes; None if it does not match."""
+        return match.groupdict() if (match := self._match(path)) else None
+
+    def levels(self, path: str) -> dict[str, int]:
+        """For each field of a path that matches, how many folders lie above its end."""
+        match = self._match(path)
+        assert match is not None
+        above = path.count("/") - match.string.count("/")
+        return {f: above + match.string.count("/", 0, match.end(f)) for f in self.fields}
 
 
 def fitting_patterns(paths: Sequence[str]) -> dict[str, Counter[str]]:

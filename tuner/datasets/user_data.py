@@ -15,9 +15,10 @@ from tuner.datasets.checking import (
     refuse_faults,
 )
 from tuner.datasets.dataset import Dataset, FolderOptions, Sample, Source, Split, Task
+from tuner.datasets.filesystem import portable
 from tuner.datasets.folds import with_folds
 from tuner.datasets.images import ArrayImage, check_scale
-from tuner.datasets.labels import one_spelling
+from tuner.datasets.labels import one_spelling, refuse_missing
 from tuner.datasets.notes import SUBFOLDER_HINT, findings, pixel_notes
 from tuner.datasets.splits import connected, standard_splits, training_groups
 from tuner.errors import DataError, bullets, some
@@ -94,7 +95,8 @@ def _read(
     copies = [[by_name[name] for name in names] for names in copy_sets(facts)]
     synthetic = any(fact.synthetic for fact in facts.values())
     joined = _joining_copies(samples, copies)
-    return Dataset(name, joined, (), synthetic, user_groups=True, decoded=True, facts=facts), copies
+    dataset = Dataset(name, joined, (), synthetic, user_groups=True, decoded=True, facts=facts)
+    return replace(dataset, has_groups=any(entry.group for entry in entries)), copies
 
 
 def training_images(
@@ -150,7 +152,7 @@ def assemble(
     members = [(sample.group, sample.label) for sample in dataset.samples]
     groups = training_groups(members, ([s.group for s in c] for c in moved), split_seed)
     return _with_split(
-        replace(dataset, drawn_split=True),
+        replace(dataset, drawn_split=True, split_seed=split_seed),
         [sample.group in groups for sample in dataset.samples],
         _note(f"{copy_wording(facts)} were kept on one side of the split", moved),
     )
@@ -191,6 +193,12 @@ def _with_given_folds(dataset: Dataset, folds: Sequence[str]) -> Dataset:
     noted = replace(dataset, notes=(*dataset.notes, *own), split_notes=tuple(own))
     names = [f"fold {fold}" if fold[0].isdecimal() else fold for fold in folds]
     return with_folds(noted, names, Resampling())
+
+
+def refuse_missing_values(entries: Sequence[LabelledImage]) -> None:
+    """For those from a table, which a program may have written. A folder's names are meant."""
+    for field in ("label", "condition", "group", "fold"):
+        refuse_missing(field, ((entry.source.name, getattr(entry, field)) for entry in entries))
 
 
 def entry_faults(entries: Sequence[LabelledImage]) -> list[str]:
@@ -263,7 +271,11 @@ def _no_split(samples: Sequence[Sample], trains: Sequence[bool], subfolder_group
 
 
 def _note(text: str, copies: Sequence[Sequence[Sample]]) -> list[str]:
-    sets = some(" = ".join(sample.name for sample in found[:4]) for found in copies)
+    sets = some(
+        " = ".join(sample.name for sample in found[:4])
+        + (f" = {len(found) - 4:,} more" if found[4:] else "")
+        for found in copies
+    )
     return [f"{text}: {sets}."] if copies else []
 
 
@@ -306,7 +318,7 @@ def _spelling_notes(entries: Sequence[LabelledImage]) -> list[str]:
     kinds = {"label": "classes", "group": "groups", "condition": "conditions", "fold": "folds"}
     return findings(
         {
-            f"{field.capitalize()}s that differ only in case count as different {things}": (
+            f"{field.capitalize()}s that differ only in case or spacing are different {things}": (
                 _case_twins({getattr(entry, field) for entry in entries})
             )
             for field, things in kinds.items()
@@ -317,5 +329,5 @@ def _spelling_notes(entries: Sequence[LabelledImage]) -> list[str]:
 def _case_twins(names: set[str]) -> set[str]:
     spellings = defaultdict(list)
     for name in sorted(names):
-        spellings[name.casefold()].append(name)
+        spellings[portable(" ".join(name.split())).casefold()].append(name)
     return {" / ".join(found) for found in spellings.values() if len(found) > 1}

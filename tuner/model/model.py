@@ -117,7 +117,9 @@ class Model(Displayed):
     def fit(self, images: Dataset, workers: Workers) -> Self:
         """The model with its classifier fitted to every one of these labelled images."""
         self.check_images(workers, images)
-        return replace(self, training=train(images, self._nonempty_terms(), self.linear, workers))
+        tuning_set = {*self.study.data.tuning_set} if self.study else ()
+        training = train(images, self._nonempty_terms(), self.linear, tuning_set, workers)
+        return replace(self, training=training)
 
     @type_checked
     def transform(

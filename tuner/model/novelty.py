@@ -7,8 +7,8 @@ more varied than others.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +16,7 @@ from msgspec import Struct
 from tuner.datasets.dataset import numbered
 from tuner.datasets.splits import shuffled
 from tuner.parallel import Workers
+from tuner.progress import counter
 from tuner.scoring.classifiers import NearestNeighbour
 
 PASSED = 0.95  # the share of known images that the threshold lets pass
@@ -23,6 +24,13 @@ _MOST_QUERIES = 2560  # training images that stand in for new ones; each meets a
 _QUERIES_PER_TASK = 128
 _PRIOR_IMAGES = 0.5  # pulls the spread of a class with few images towards that of all classes
 _LEAST_DISTANCE = 1e-30  # equal images are at zero, which has no logarithm
+
+
+class Rehearsal(NamedTuple):
+    """All the training images' features, learned without the `unseen` ones, which so act as new."""
+
+    unseen: np.ndarray  # a mask
+    gallery: NearestNeighbour
 
 
 def _log(distances: np.ndarray) -> np.ndarray:
@@ -44,13 +52,15 @@ def _leave_group_out(
 ) -> tuple[np.ndarray, ...]:
     """Classifies training images as new ones, without their own groups.
 
-    For each: the predicted class, and the log distances to it, to any other, and to its true class.
+    For each: the true and the predicted class, and the log distances to the predicted one, to any
+    other, and to the true one.
     """
     distances, classes = classifier.distances(classifier.training.take(rows)), classifier.classes
     distances[groups[rows, None] == groups] = np.inf
     predicted = classes[distances.argmin(axis=1)]
     other, own = predicted[:, None] != classes, classes[rows, None] == classes
     return (
+        classes[rows],
         predicted,
         _log(distances.min(axis=1)),
         _to_class(distances, other),
@@ -76,21 +86,28 @@ class Novelty(Struct, frozen=True):
 
     @classmethod
     def calibrate(
-        cls, classifier: NearestNeighbour, groups: Sequence[object], workers: Workers
+        cls,
+        classes: np.ndarray,
+        groups: Sequence[object],
+        rehearsals: Iterable[Rehearsal],
+        workers: Workers,
     ) -> Self | None:
         """From the training images alone, given their groups. None if no class has two groups."""
-        classes, numbers = classifier.classes, numbered(groups)
+        numbers = numbered(groups)
         queries = _queries(classes, numbers)
         if not len(queries):
             return None
-        tasks = np.array_split(queries, math.ceil(len(queries) / _QUERIES_PER_TASK))
-        results = []
-        for result in workers.map(_leave_group_out, tasks, classifier, numbers):
-            results.append(result)
-            workers.progress("Calibrating", len(results), len(tasks))
-        predicted, nearest, other, own = map(np.concatenate, zip(*results, strict=True))
+        results, advance = [], counter(workers.progress, "Calibrating", len(queries))
+        for unseen, gallery in rehearsals:
+            rows = queries[unseen[queries]]
+            step = _QUERIES_PER_TASK
+            tasks = [rows[start : start + step] for start in range(0, len(rows), step)]
+            for result in workers.map(_leave_group_out, tasks, gallery, numbers):
+                results.append(result)
+                advance(len(result[0]))
+        truth, predicted, nearest, other, own = map(np.concatenate, zip(*results, strict=True))
 
-        truth, length = classes[queries], classes.max() + 1
+        length = classes.max() + 1
         sums = np.bincount(truth, own, length) + _PRIOR_IMAGES * own.mean()
         counts = np.bincount(truth, minlength=length) + _PRIOR_IMAGES
         # A new image has no part in the spread that it is judged by, so neither have these.

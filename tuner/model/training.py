@@ -1,7 +1,7 @@
 """What a model keeps of its training images, and how new images can be unlike them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
 from statistics import median_low
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from tuner.descriptors.descriptor import Setting, Term
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import some
 from tuner.model.novelty import Novelty
+from tuner.model.rehearsals import rehearsals
 from tuner.parallel import Workers, blas_threads
 from tuner.progress import counter
 from tuner.records import BlockRecord
@@ -85,21 +86,34 @@ def _sizes(images: Dataset) -> list[tuple[int, int]]:
 
 
 def train(
-    images: Dataset, terms: Sequence[Term], linear: LinearClassifier | None, workers: Workers
+    images: Dataset,
+    terms: Sequence[Term],
+    linear: LinearClassifier | None,
+    tuning_set: Collection[str],
+    workers: Workers,
 ) -> Training:
-    """Fits the classifier to these checked images, and calibrates what counts as unknown."""
+    """Fits the classifier to these checked images, and calibrates what counts as unknown.
+
+    `tuning_set` names the images from which any whitening of the terms was learned.
+    """
     numbers = {name: number for number, name in enumerate(class_order(images))}
-    features, kinds = describe_with_kinds(images.samples, terms, workers)
+    unwhitened = [term._replace(whitening=None) for term in terms]
+    raw, kinds = describe_with_kinds(images.samples, unwhitened, workers)
+    features = replace(raw, blocks=tuple(map(Term.finish, terms, raw.blocks)))
     classes = np.array([numbers[sample.label] for sample in images.samples])
     with blas_threads(workers.local.count):
         classifier = (
             linear.fit(features, classes) if linear else NearestNeighbour(features, classes)
         )
-    gallery = classifier.gallery
-    novelty = Novelty.calibrate(gallery, [sample.surface for sample in images.samples], workers)
+
+    def calibrated(groups: Sequence[Hashable]) -> Novelty | None:
+        each = rehearsals(classifier.gallery, terms, raw, images.samples, groups, tuning_set)
+        return Novelty.calibrate(classes, groups, each, workers)
+
+    novelty = calibrated([sample.surface for sample in images.samples])
     notes = images.notes
     if novelty is None:
-        novelty = Novelty.calibrate(gallery, range(features.rows), workers)
+        novelty = calibrated(range(features.rows))
         notes += (
             "No class has two training images, so no image is called unknown."
             if novelty is None

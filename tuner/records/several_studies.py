@@ -56,7 +56,7 @@ class Repeats(Struct, frozen=True, kw_only=True):
     choices: dict[str, dict[str, int]]  # how often each value of a text parameter was chosen
     notes: tuple[str, ...] = (
         "The split did not change: every seed was tested on the same images. So this spread is "
-        "that of the tuning draw and the search, and leaves out the luck of the split.",
+        "that of the tuning draw or the search, or both, and leaves out the luck of the split.",
     )
 
 

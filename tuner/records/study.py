@@ -12,7 +12,7 @@ from tuner.records.analysis import Analysis
 from tuner.records.columns import accuracy_columns, interval_columns, number, parameter_columns
 from tuner.records.display import Displayed, notebook
 from tuner.records.evaluation import Comparison, Evaluation, Resampling
-from tuner.records.settings import Settings
+from tuner.records.settings import Settings, Start
 from tuner.space import Params, Space, Value
 
 if TYPE_CHECKING:
@@ -166,6 +166,7 @@ class StudyRecord(
     rounded: bool = False  # whether continuous parameters are searched to a few digits only
     probes: tuple[Probe, ...] = ()  # by which a user's descriptor is recognised
     network: Network | None = None
+    fold_starts: tuple[Start, ...] = ()  # if each fold starts from another study's matching fold
 
     @property
     def is_nested(self) -> bool:
@@ -182,6 +183,14 @@ class StudyRecord(
     def families(self) -> dict[str, str]:
         """By its name, the parameter that weights each set of blocks."""
         return {b.weight.removeprefix("weight_"): b.weight for b in self.blocks if b.weight}
+
+    def is_same_study(self, other: "StudyRecord") -> bool:
+        """Whether both are of one search on the same images, however far each has got."""
+        ours, theirs = (
+            (r.settings, r.space, r.data.tuning_digests, r.data.samples, r.data.resampling)
+            for r in (self, other)
+        )
+        return ours == theirs and len({self.test_digest, other.test_digest} - {None}) < 2
 
     def computes_unlike(self, probes: Iterable[Probe]) -> bool:
         """Whether these probes show another descriptor than the one that this study tuned."""

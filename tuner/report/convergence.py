@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from tuner.errors import some
 from tuner.records import StudyRecord, Trial
-from tuner.report.figures import COLOURS, WIDTH, add_legend, plain_log_axis
+from tuner.report.figures import COLOURS, WIDTH, add_legend, legend_label, plain_log_axis
 from tuner.report.labels import plot_labels
 from tuner.report.plots import dataset_title, score_label
 from tuner.report.table import Cell, Table
@@ -44,6 +44,7 @@ def _panels(curves: Sequence[Curve]) -> list[list[Curve]]:
 
 def _draw(axes: Axes, curve: Curve, label: str, colour: str, dashes: str) -> None:
     counts, scores = zip(*curve.rises, (curve.record.distinct, curve.rises[-1][1]), strict=True)
+    label = legend_label(label)
     axes.plot(counts, scores, dashes, color=colour, drawstyle="steps-post", lw=1.6, label=label)
     axes.plot(*curve.rises[-1], "o", color=colour, mec="white", ms=7, zorder=3)
 

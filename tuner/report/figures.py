@@ -71,6 +71,11 @@ def plot_style() -> Iterator[None]:
         yield
 
 
+def legend_label(text: str) -> str:
+    """Matplotlib hides one that starts with an underscore, so a space of no width goes first."""
+    return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
+
+
 def add_legend(figure: Figure) -> None:
     """Below the axes, in as many rows as the labels need. The figure grows to hold them."""
     entries = {

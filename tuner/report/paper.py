@@ -13,6 +13,7 @@ from tuner.report.wording import (
     dataset_label,
     interval_text,
     resampling_text,
+    seeds,
     unused_parameters,
 )
 
@@ -22,7 +23,7 @@ _MOST_FOLDS = 10  # that get a row each
 def _setup(record: StudyRecord) -> Iterator[tuple[str, Cell]]:
     yield "Descriptor", record.settings.descriptor
     yield "Search", record.settings.search
-    yield "Seed", record.settings.search_seed
+    yield "Seed", seeds(record)
 
 
 def _blocks(record: StudyRecord) -> Iterator[tuple[str, Cell]]:

@@ -27,6 +27,7 @@ from tuner.report.wording import (
     network_text,
     references,
     resampling_text,
+    seeds,
     tuning_score,
     unused_parameters,
     whitening_notes,
@@ -43,7 +44,7 @@ def _results(record: StudyRecord) -> Iterator[tuple[str, list[Cell]]]:
     if record.network:
         yield "Network", [network_text(record.network)]
     yield "Dataset", [dataset_label(record.data.name, record.data.synthetic)]
-    yield "Search, seed", [record.settings.search, record.settings.search_seed]
+    yield "Search, seed", [record.settings.search, seeds(record)]
     yield "Tuning score", [record.settings.objective, tuning_score(record)]
     yield "Held-out accuracy (%)", [None, Rounded(held_out.accuracy if held_out else None)]
     if held_out and held_out.resampling:
@@ -186,7 +187,7 @@ def read_export(path: str | PathLike[str]) -> StudyList:
     note_inputs([Path(path).expanduser()])
     try:
         data = json.loads(Path(path).expanduser().read_bytes())
-        if isinstance(data, dict) and "study" in data:
+        if isinstance(data, dict) and "study" in data and "studies" not in data:
             return StudyList([msgspec.convert(data, StudyRecord)])
         return StudyList(msgspec.convert(data, Export).studies)
     except OSError as error:

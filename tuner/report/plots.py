@@ -11,7 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tuner.records import Evaluation, StudyRecord
-from tuner.report.figures import BLUE, GREEN, GREY, RED, SMALL, WIDTH, add_legend, plain_log_axis
+from tuner.report.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    SMALL,
+    WIDTH,
+    add_legend,
+    legend_label,
+    plain_log_axis,
+)
 from tuner.report.labels import plot_labels, plot_text
 from tuner.report.profiles import Profile, brief
 from tuner.report.trade_offs import Length
@@ -172,7 +182,9 @@ def task_plot(record: StudyRecord, width: float = WIDTH) -> Figure:
         means = [fmean(scores) for scores in rows]
         if evaluation.accuracy is not None:
             means.append(evaluation.accuracy)
-        axes.plot(means, np.arange(len(means)) + shift, "o", color=colour, ms=5, label=label)
+        axes.plot(
+            means, np.arange(len(means)) + shift, "o", color=colour, ms=5, label=legend_label(label)
+        )
         if evaluation.interval:
             axes.plot(evaluation.interval, [len(rows) + shift] * 2, color=colour, lw=1.6)
     axes.set_yticks(range(len(names)), names)
@@ -199,6 +211,7 @@ def class_plot(record: StudyRecord, width: float = WIDTH) -> Figure:
     axes.barh(rows, [by_class[name] for name in named], 0.7, color=BLUE, alpha=0.75, label="tuned")
     for reference, colour, label in evaluations[1:]:
         scores = [reference.by_class.get(name, math.nan) for name in named]
+        label = legend_label(label)
         axes.plot(scores, rows, "o", color=colour, mec="white", ms=6, label=label, clip_on=False)
     axes.set_yticks(rows, [labels[name] for name in named])
     axes.set(xlim=(0, 100), ylim=(len(named) - 0.4, -0.6), xlabel=_ACCURACY)

@@ -22,7 +22,7 @@ def _set_up(record: StudyRecord) -> object:
     data, settings = record.data, record.settings
     digests = {part: d for part, d in data.fingerprint.items() if part != "tuning pixels"}
     common = replace(settings, seed=0, search_seed=0, across_groups=False)
-    return common, record.space, data.name, data.dataset, data.synthetic, digests
+    return common, record.trials, record.space, data.name, data.dataset, data.synthetic, digests
 
 
 def _same_images(records: Sequence[StudyRecord]) -> bool:

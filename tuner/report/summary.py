@@ -244,7 +244,8 @@ def held_out_summary(record: StudyRecord) -> list[Table]:
     note = "Not measured. The tuning score is no estimate of it: the search chose its maximum."
     if record.is_nested:
         done = counted(len(record.folds), "fold")
-        note += f" With {done} done, the same command without --no-evaluate goes on from here."
+        without = "" if record.test_digest else " without --no-evaluate"
+        note += f" With {done} done, the same command{without} goes on from here."
     return [Table("Held-out accuracy", (), (), notes=[note])]
 
 

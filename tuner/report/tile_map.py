@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from tuner.records import Prediction, Predictions
-from tuner.report.figures import COLOURS, WIDTH, plot_style
+from tuner.report.figures import COLOURS, WIDTH, legend_label, plot_style
 from tuner.report.labels import plot_text
 from tuner.report.wording import dataset_label
 
@@ -62,7 +62,7 @@ def tile_map(
         photograph.set_title(plot_text(name, 44))
         for axes in (photograph, labels):
             axes.grid(False)
-        shown_once = {text: colour for colour, text in entries.values()}
+        shown_once = {legend_label(text): colour for colour, text in entries.values()}
         keys = [Patch(color=colour, alpha=0.75) for colour in shown_once.values()]
         figure.legend(keys, shown_once, loc="outside right center", title="Class (tiles)")
         dataset = dataset_label(plot_text(result.dataset, 30), result.synthetic)

@@ -60,6 +60,11 @@ def whitening_notes(record: StudyRecord) -> list[str]:
     return [note] if record.whitening else []
 
 
+def seeds(record: StudyRecord) -> int | str:
+    drawn, searched = record.settings.seed, record.settings.search_seed
+    return drawn if drawn == searched else f"{drawn} (search: {searched})"
+
+
 def classifier_name(params: Mapping[str, object]) -> str:
     """Any other value is of a parameter that a user's descriptor happens to call so."""
     return CLASSIFIERS.get(str(params.get("classifier")), CLASSIFIERS[NEAREST]).title

@@ -79,7 +79,8 @@ class HeldOutStage:
     def _tune_fold(self, parent: Study, number: int, references: list[Result]) -> Model | None:
         """Runs one fold's study, which sees that fold's training images alone. None if paused."""
         fold, name = self.images.fold(number), parent.record.study
-        plan = plan_in_fold(self.plan, number)
+        # The study may already have had more trials than this run asks for.
+        plan = replace(plan_in_fold(self.plan, number), trials=parent.record.trials)
         workers = _labelled(parent.workers, f"Fold {number + 1} of {len(self.images.tasks)}")
         with parent.inner(f"{name}/fold-{number + 1}", workers) as study:
             tuning = replace(draw_tuning_set(fold, plan, workers), shared=self._shared)

@@ -41,13 +41,16 @@ class StartFinder:
         self.source = given.study if isinstance(given, StudyRecord) else given
         self._plan, self._name, self._storage = plan, name, storage
         self._start: Start | None = None
-        if self.source is None:
+        if given is None:
             return
         if (search := plan.settings.search) not in SEARCHES:
             raise TunerError(f"start is an option of the ga and tpe searches, not of {search}.")
         if given != PUBLISHED:
             with open_store(storage) as store:
-                self._start = self._from_study(store, self.source, name)
+                # A study that exists keeps its start, though the source has since grown or gone.
+                kept = own.settings.start if (own := _stored(store, name)) else None
+                is_kept = kept is not None and kept.source == self.source
+                self._start = kept if is_kept else self._from_study(store, store.record(given))
         elif not plan.descriptor.published:
             raise TunerError(f"The paper gives no parameters for {plan.descriptor.name}.")
 
@@ -69,21 +72,16 @@ class StartFinder:
 
     def _by_fold(self, store: Store, source: str, dataset: Dataset) -> tuple[Start, ...]:
         """On the folds of the study that it starts from, each fold starts from its own."""
-        numbers = range(1, len(dataset.tasks) + 1)
-        if source in store.names():
-            record = store.record(source)
-            if len(record.folds) != len(numbers) or layout_changes(record, dataset):
-                return ()
-        elif not (first := _stored_start(store, f"{self._name}/fold-1")) or not first.parent:
+        if (kept := _stored(store, self._name)) and kept.fold_starts:
+            return kept.fold_starts
+        record = _stored(store, source)
+        if not record or len(record.folds) != len(dataset.tasks) or layout_changes(record, dataset):
             return ()
-        names = ((f"{source}/fold-{n}", self._name and f"{self._name}/fold-{n}") for n in numbers)
-        return tuple(replace(self._from_study(store, *pair), parent=source) for pair in names)
+        starts = (self._from_study(store, store.record(fold.study)) for fold in record.folds)
+        return tuple(replace(start, parent=source) for start in starts)
 
-    def _from_study(self, store: Store, source: str, name: str | None) -> Start:
-        """A study that exists keeps its start, though the source has since grown or gone."""
-        if (kept := _stored_start(store, name)) and kept.source == source:
-            return kept
-        record, descriptor = store.record(source), self._plan.descriptor.name
+    def _from_study(self, store: Store, record: StudyRecord) -> Start:
+        source, descriptor = record.study, self._plan.descriptor.name
         if record.settings.descriptor != descriptor:
             raise TunerError(
                 f"The search cannot start from '{source}', which tuned "
@@ -105,9 +103,9 @@ class StartFinder:
         return tuple(kept)
 
 
-def _stored_start(store: Store, name: str | None) -> Start | None:
+def _stored(store: Store, name: str | None) -> StudyRecord | None:
     with suppress(StoreError):  # opening the study will say what is wrong with it, if it exists
-        return None if name is None else store.record(name).settings.start
+        return None if name is None else store.record(name)
     return None
 
 
@@ -116,7 +114,9 @@ def _starting(plan: Plan, start: Start) -> Plan:
 
 
 def plan_in_fold(plan: Plan, number: int) -> Plan:
-    return _starting(plan, plan.fold_starts[number]) if plan.fold_starts else plan
+    if not plan.fold_starts:
+        return plan
+    return dataclasses.replace(_starting(plan, plan.fold_starts[number]), fold_starts=())
 
 
 def check_start(
@@ -134,5 +134,5 @@ def check_start(
         except TunerError as error:
             raise TunerError(
                 f"The search cannot start from '{start.source}'. {error} Start from a study "
-                "with the same split or folds, or from one of other images."
+                "with the same split, one that has finished the same folds, or one of other images."
             ) from None

@@ -211,6 +211,7 @@ class Study:
             "data": data,
             "plugin": new.plugin,
             "network": new.network,
+            "fold_starts": new.fold_starts,
             "probes": stored.probes or new.probes,
         }
         if stored.data.fingerprint.get(CODE) != data.fingerprint.get(CODE):

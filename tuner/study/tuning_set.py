@@ -193,6 +193,7 @@ def new_record(
         versions=current_versions(),
         rounded=True,
         network=network,
+        fold_starts=plan.fold_starts,
         probes=probe_space(plan.descriptor, plan.space, tuning.views[0].regions[0, 2:].tolist()),
     )
 

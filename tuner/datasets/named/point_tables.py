@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tuner.datasets.labels import one_spelling, refuse_missing_labels
+from tuner.datasets.labels import one_spelling, refuse_missing
 from tuner.datasets.notes import findings
 from tuner.datasets.tables import TABLE_SUFFIXES, NoHeaderError, Table, read_table
 from tuner.errors import DataError, some
@@ -53,7 +53,7 @@ def read_points(place: Path, files: Sequence[Path]) -> tuple[list[Point], list[s
         )
     if not points:
         raise DataError(f"{path} has no points with a label that is kept.")
-    refuse_missing_labels((f"line {line}", point.label) for line, point in points.items())
+    refuse_missing("label", ((f"line {line}", point.label) for line, point in points.items()))
     labels = one_spelling(point.label for point in points.values())
     return [p._replace(label=new) for p, new in zip(points.values(), labels, strict=True)], notes
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from tuner.errors import StoreError, unknown
+from tuner.errors import StoreError, TunerError, unknown
 from tuner.passwords import HIDDEN, holds_password
 from tuner.records import PredictionTable, StudyRecord, Trial
 from tuner.study.store import schema
@@ -94,9 +94,16 @@ class Store:
             listed = [(name, e) for name, e in entries if e.format and not e.parent]
             return [_read_linked(self._database, connection, *each) for each in listed]
 
-    def record(self, name: str) -> StudyRecord:
+    def record(self, study: str | StudyRecord) -> StudyRecord:
+        """As it is stored now. A record from elsewhere never stands for its namesake here."""
         with self._reading() as connection:
-            return self._find(connection, name)[1]
+            stored = self._find(connection, study if isinstance(study, str) else study.study)[1]
+        if not (isinstance(study, str) or study.is_same_study(stored)):
+            raise TunerError(
+                f"The '{stored.study}' in {self.display} is another study than the record that was "
+                "given. Give that record's own store as storage."
+            )
+        return stored
 
     def trials(self, name: str) -> list[Trial]:
         with self._reading() as connection:
