@@ -318,3 +318,11 @@ def test_the_classifier_takes_a_label_that_is_spelt_two_ways():
     labels = np.array([1.0, 1] * 3 + [2] * 6, object)
     fitted = tuner.TextureClassifier(search="ga", q=8, generations=1).fit(images, labels)
     assert fitted.predict(images).tolist() == labels.tolist()
+
+
+def test_folds_follow_their_study_to_a_moved_folder():
+    search = "ga", *QUICK, "--folds", 2, "--study", "s", "--dataset"
+    run(*search, write_folder(Path("old")))
+    run(*search, Path("old").rename("new"))
+    stored = tuner.load_study("s/fold-2").held_out.accuracy
+    assert run_json("evaluate", "--study", "s/fold-2")["accuracy"] == stored

@@ -74,6 +74,8 @@ class Choice(Struct, frozen=True, tag=True):
             raise TunerError(f"The range of {self.name} is empty.")
         if any(type(value) not in (int, float, str) or value != value for value in values):
             raise TunerError(f"The values of {self.name} must be numbers or text, not {values}.")
+        if math.inf in values or -math.inf in values:
+            raise TunerError(f"The values of {self.name} must be finite. List 'inf' as text.")
         force_setattr(self, "values", values)
 
     @property

@@ -240,3 +240,36 @@ def test_an_invalid_point_and_a_faulty_rule_are_named():
     for rule, message in ((lambda near: 1 / 0, "with near=4: Zero"), (lambda: None, "True or")):
         with pytest.raises(tuner.TunerError, match=message):
             tuner.tune(*labelled(), descriptor=band(rule))
+
+
+def test_an_integer_listed_among_floats_stays_an_integer():
+    @tuner.tunable(tuner.Choice("step", (0.5, 1, 2)))
+    def sampled(image, step):
+        return [image[::step].std() if step >= 1 else 0]
+
+    study = tuner.tune(*labelled(), descriptor=sampled, search="grid", fixed={"step": 2})
+    assert study.held_out.accuracy is not None
+
+
+def test_infinity_is_refused_before_any_search():
+    with pytest.raises(tuner.TunerError, match="must be finite"):
+        tuner.Choice("p", (1, 2, float("inf")))
+
+
+def test_a_parameter_called_classifier_names_none_of_ours():
+    @tuner.tunable(tuner.Choice("classifier", ("lda", "svm")))
+    def spread(image, classifier):
+        return [image.std()]
+
+    summary = str(tuner.tune(*labelled(), descriptor=spread, search="grid"))
+    assert "1-NN" in summary
+    assert "LDA" not in summary
+
+
+@pytest.mark.parametrize("parts", [("hist-rgb", "hist-hv"), ("lbp-riu2", "lbp-hf")])
+def test_parts_whose_blocks_share_a_name_are_combined(parts):
+    images = labelled()[0][:2]
+    both, layout = tuner.features(images, descriptor="+".join(parts))
+    apart = [tuner.features(images, descriptor=part)[0] for part in parts]
+    assert np.array_equal(both, np.hstack(apart))
+    assert len(set(layout.columns)) == both.shape[1]

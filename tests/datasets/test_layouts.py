@@ -185,12 +185,27 @@ def test_real_folders_give_what_their_manifests_give(real_data, tmp_path, folder
     assert (plain.samples, plain.tasks) == (listed.samples, listed.tasks)
 
 
-def test_train_and_test_inside_each_class_are_the_split(tmp_path):
-    write(tmp_path, "{label}/train/{n}.png", "{label}/test/{n}.png")
-    for options in ({}, {"split_seed": 1}, {"pattern": "*/{split}/*"}):
-        dataset = load_dataset(tmp_path, **options)
-        assert {name.split("/")[1] for name in names(dataset, dataset.tested)} == {"test"}
-        assert len({sample.group for sample in dataset.samples}) == 24
+@pytest.mark.parametrize("level", ["", "images/"])
+def test_train_and_test_inside_each_class_are_the_split(tmp_path, level):
+    write(tmp_path, *(f"{{label}}/{level}{side}/{{label}}_{{n}}.png" for side in ("train", "test")))
+    for pattern in (None, "{label}/*", "{label}_{number}", "*_{group}"):
+        dataset = load_dataset(tmp_path, pattern=pattern, split_seed=1)
+        assert {name.split("/")[-2] for name in names(dataset, dataset.tested)} == {"test"}
+        assert len(dataset.tested) == 12
+        assert {sample.group for sample in dataset.samples}.isdisjoint({"train", "test"})
+
+
+def test_subfolders_are_groups_also_where_the_files_repeat_their_class(tmp_path):
+    write(tmp_path, "{label}/a/{label}_{n}.png", "{label}/b/{label}_{n}.png")
+    samples = load_dataset(tmp_path, pattern="{label}_{number}").samples
+    assert {sample.group for sample in samples} == {"a", "b"}
+
+
+def test_with_conditions_a_stray_subfolder_does_not_stand_for_groups(tmp_path):
+    write(tmp_path, "{label}/{n}_sun.png", "{label}/{n}_lamp.png")
+    save(tmp_path / "bark/retakes/1_sun.png")
+    with pytest.raises(tuner.TunerError, match="No group is given"):
+        load_dataset(tmp_path, pattern="*_{condition}")
 
 
 @pytest.mark.parametrize(

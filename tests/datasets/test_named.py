@@ -232,6 +232,8 @@ def test_points_become_patches_split_by_frame(tmp_path):
     changed = load_dataset("tasmania", tmp_path / "labels.csv")
     train_now = {changed.samples[i].group for i in only_split(changed).train}
     assert (min(train) in train_now) == (min(test) in train_now)
+    folded = tuner.evaluate("tasmania", data=tmp_path, betas=(1, 1, 1, 1), folds="groups")
+    assert len(folded.folds) == 5
 
 
 @pytest.mark.parametrize(

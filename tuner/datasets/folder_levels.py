@@ -41,9 +41,13 @@ class Placed:
     @property
     def subfolders(self) -> list[str]:
         """The folders below its class's, apart from any that a pattern has read."""
-        first = self.levels["label"] + 1 if "label" in self.levels else len(self.passed)
-        levels = enumerate(self.image.name.split("/")[:-1])
-        return [name for n, name in levels if n >= first and n not in self.levels.values()]
+        names, first = self.image.name.split("/")[:-1], len(self.passed)
+        if "label" in self.levels:
+            label = self.fields["label"]  # a file's name may repeat its class folder's
+            first = 1 + (names.index(label) if label in names else self.levels["label"])
+        return [
+            name for n, name in enumerate(names) if n >= first and n not in self.levels.values()
+        ]
 
 
 def next_folders(images: Sequence[Placed]) -> set[str]:

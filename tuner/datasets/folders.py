@@ -58,8 +58,6 @@ def read_folder(folder: Path, options: FolderOptions, *, needs_test: bool = True
     sided = [placed for placed in matched if not has_sides or "split" in placed.fields]
     if "label" not in named:
         wrappers += _take_labels(folder, sided)
-        if options.subfolder_groups and not (has_sides or {"split", "fold", "group"} & {*named}):
-            _take_sides(folder, sided, needs_test)  # as in CLASS/train beside CLASS/test
     elif pattern and "/" not in pattern.text:
         refuse_roles(folder, sided, are_classes=False)
     found = [placed for placed in sided if "label" in placed.fields]
@@ -85,13 +83,9 @@ def read_folder(folder: Path, options: FolderOptions, *, needs_test: bool = True
     if "label" not in named:
         notes += findings({"Lone folders were looked through, not taken for classes": wrappers})
 
-    wanted = options.subfolder_groups and "group" not in named
-    groups = _subfolder_groups([placed.subfolders for placed in found]) if wanted else []
-    if any(groups):
-        for placed, group in zip(found, groups, strict=True):
-            placed.fields["group"] = group or placed.image.name
+    grouped = options.subfolder_groups and _read_subfolders(folder, found, needs_test)
     labelled = [LabelledImage(placed.image, **placed.fields) for placed in found]
-    how = options._replace(subfolder_groups=any(groups))
+    how = options._replace(subfolder_groups=grouped)
     return Listing(portable(folder.name), labelled, notes, how, left_out)
 
 
@@ -234,10 +228,28 @@ def _left_out_note(reason: str, names: Sequence[str]) -> str:
     return f"{note} `tuner data check` lists them all." if len(names) > NAMES_IN_A_NOTE else note
 
 
-def _subfolder_groups(folders: list[list[str]]) -> list[str]:
-    """Each image's first sub-folder, passing over any that all share, as in CLASS/images/."""
+def _read_subfolders(folder: Path, images: Sequence[Placed], needs_test: bool) -> bool:
+    """Takes any split and then any groups from the folders inside the classes'. True if groups."""
+    below = _unshared([placed.subfolders for placed in images])
+    known = {field for placed in images for field in placed.fields}
+    names = {own[0] for own in below if own}
+    if known.isdisjoint(("split", "fold")) and are_sides(folder, names, needs_test):
+        for placed, own in zip(images, below, strict=True):
+            placed.fields["split"] = own.pop(0) if own else ""
+        below = _unshared(below)
+    if "group" in known or not any(below):
+        return False
+    for placed, own in zip(images, below, strict=True):
+        # An image is not taken for a specimen of its own if other conditions may show it too.
+        alone = "" if "condition" in known else placed.image.name
+        placed.fields["group"] = own[0] if own else alone
+    return True
+
+
+def _unshared(folders: list[list[str]]) -> list[list[str]]:
+    """Without the levels that all images share, as in CLASS/images/."""
     shared = len(commonprefix(folders))  # noqa: RUF071 (these are lists of names)
-    return [own[shared] if len(own) > shared else "" for own in folders]
+    return [own[shared:] for own in folders]
 
 
 def _is_document(name: str) -> bool:

@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from tuner.datasets.dataset import Sample, Split
@@ -65,6 +66,16 @@ def connected(linked: Iterable[Sequence[Item]]) -> list[list[Item]]:
             largest += part
             home |= dict.fromkeys(part, largest)
     return list({id(part): part for part in home.values()}.values())
+
+
+def joining_groups(
+    samples: Iterable[Sample], linked: Iterable[Sequence[str]]
+) -> tuple[Sample, ...]:
+    """The samples, with each list of groups that hold copies of an image marked as one surface."""
+    first = {group: groups[0] for groups in connected(linked) for group in groups}
+    return tuple(
+        replace(s, joined_group=first[s.group]) if s.group in first else s for s in samples
+    )
 
 
 def sides(samples: Sequence[Sample], trains: Iterable[bool]) -> tuple[Sides, Sides]:

@@ -20,7 +20,7 @@ from tuner.datasets.folds import with_folds
 from tuner.datasets.images import ArrayImage, check_scale
 from tuner.datasets.labels import one_spelling, refuse_missing
 from tuner.datasets.notes import SUBFOLDER_HINT, findings, pixel_notes
-from tuner.datasets.splits import connected, standard_splits, training_groups
+from tuner.datasets.splits import joining_groups, standard_splits, training_groups
 from tuner.errors import DataError, bullets, some
 from tuner.parallel import Workers
 from tuner.records import Resampling
@@ -94,7 +94,7 @@ def _read(
     by_name = {sample.source.name: sample for sample in samples}
     copies = [[by_name[name] for name in names] for names in copy_sets(facts)]
     synthetic = any(fact.synthetic for fact in facts.values())
-    joined = _joining_copies(samples, copies)
+    joined = joining_groups(samples, ([sample.group for sample in found] for found in copies))
     dataset = Dataset(name, joined, (), synthetic, user_groups=True, decoded=True, facts=facts)
     return replace(dataset, has_groups=any(entry.group for entry in entries)), copies
 
@@ -232,17 +232,6 @@ def _condition_faults(entries: Sequence[LabelledImage], n_conditions: int) -> li
             "surface could train under one condition and be tested under another."
         )
     return faults
-
-
-def _joining_copies(
-    samples: Sequence[Sample], copies: Sequence[Sequence[Sample]]
-) -> tuple[Sample, ...]:
-    """The samples, with the groups that hold copies of one image marked as one surface."""
-    joined = connected([sample.group for sample in found] for found in copies)
-    first = {group: groups[0] for groups in joined for group in groups}
-    return tuple(
-        replace(s, joined_group=first[s.group]) if s.group in first else s for s in samples
-    )
 
 
 def _kept_together(

@@ -25,17 +25,24 @@ def part_names(name: str) -> list[str]:
     return re.split(r"\+(?=\D)", name)
 
 
-def _weighted(block: Any, weight: str) -> Any:
+def _recorded(block: Any, **changes: str) -> Any:
+    """The block with those changes to its record."""
     if hasattr(block, "inner"):  # a wrapper, whose record follows that of its block
-        return dataclasses.replace(block, inner=_weighted(block.inner, weight))
-    return dataclasses.replace(block, record=replace(block.record, weight=weight))
+        return dataclasses.replace(block, inner=_recorded(block.inner, **changes))
+    return dataclasses.replace(block, record=replace(block.record, **changes))
 
 
-def _with_a_weight(part: Descriptor) -> tuple[tuple[Block, ...], Space]:
-    if any(block.record.weight for block in part.blocks):
-        return part.blocks, part.space
-    weight = family_weight(re.sub(r"\W+", "_", part.name))
-    blocks = tuple(_weighted(block, weight.name) for block in part.blocks)
+def _as_a_part(part: Descriptor, uses: Counter[str]) -> tuple[tuple[Block, ...], Space]:
+    """Its blocks, with a weight, and with its name before theirs where another part `uses` that."""
+    word = re.sub(r"\W+", "_", part.name)
+    blocks = tuple(
+        _recorded(block, name=f"{word}_{name}") if uses[name := block.record.name] > 1 else block
+        for block in part.blocks
+    )
+    if any(block.record.weight for block in blocks):
+        return blocks, part.space
+    weight = family_weight(word)
+    blocks = tuple(_recorded(block, weight=weight.name) for block in blocks)
     return blocks, Space((weight, *part.space.dimensions))
 
 
@@ -44,14 +51,12 @@ def combined(parts: Sequence[Descriptor]) -> Descriptor:
     if len(parts) == 1:
         return parts[0]
     name = "+".join(part.name for part in parts)
-    by_part, spaces = zip(*map(_with_a_weight, parts), strict=True)
+    uses = Counter(block.record.name for part in parts for block in part.blocks)
+    by_part, spaces = zip(*(_as_a_part(part, uses) for part in parts), strict=True)
     blocks = tuple(block for own in by_part for block in own)
-    for kind, names in (
-        ("parameters", [name for space in spaces for name in space.names]),
-        ("blocks", [block.record.name for block in blocks]),
-    ):
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise TunerError(f"The parts of {name} have {kind} of the same name: {some(twice)}.")
+    parameters = Counter(parameter for space in spaces for parameter in space.names)
+    if twice := [parameter for parameter, count in parameters.items() if count > 1]:
+        raise TunerError(f"The parts of {name} have parameters of the same name: {some(twice)}.")
     users = next((part for part in parts if part.function), parts[0])
     return Descriptor(
         name,

@@ -14,7 +14,7 @@ from tuner.descriptors.descriptor import Descriptor, Setting
 from tuner.descriptors.vectors import Vectors
 from tuner.errors import TunerError
 from tuner.records import BlockRecord
-from tuner.space import Choice, Dimension, Interval, Params, Space
+from tuner.space import Choice, Dimension, Interval, Params, Space, Value
 
 Function = Callable[..., ArrayLike]
 _LARGEST = 1e30  # leaves room to add values up in float32
@@ -62,6 +62,9 @@ class FunctionBlock:
     function: Function
     min_side: int = 1
     rule: Rule | None = None
+    # The (parameter, value) pairs that were listed as integers among floats. Such values are stored
+    # as floats, but the function may index with them.
+    integers: frozenset[tuple[str, Value]] = frozenset()
 
     def most_values(self, setting: Setting, pixels: int) -> int:
         return 2 * min(pixels, 2**14)
@@ -70,7 +73,8 @@ class FunctionBlock:
         return [self._describe(views, setting) for setting in settings]
 
     def _describe(self, views: Sequence[View], setting: Setting) -> Vectors:
-        params = dict(zip(self.record.parameters, setting, strict=True))
+        pairs = zip(self.record.parameters, setting, strict=True)
+        params: Params = {name: int(v) if (name, v) in self.integers else v for name, v in pairs}
         given = _listed(params)
         if self.rule and not self.rule(params):
             raise TunerError(f"The descriptor {self.record.name} marks {given} as invalid.")
@@ -134,12 +138,14 @@ def tunable(
         raise TunerError("tunable takes the dimensions, as in @tunable(Choice('bins', (8, 16))).")
     space = Space(dimensions)
     rule = None if valid is None else Rule.of(valid, space)
+    choices = (d for d in dimensions if isinstance(d, Choice) and float in map(type, d.values))
+    integers = frozenset((d.name, v) for d in choices for v in d.values if isinstance(v, int))
 
     @type_checked
     def decorate(function: Function) -> Descriptor:
         title = name or getattr(function, "__name__", "custom")
         record = BlockRecord(title, title, "", space.names)
-        block = FunctionBlock(record, function, max(1, math.ceil(min_side)), rule=rule)
+        block = FunctionBlock(record, function, max(1, math.ceil(min_side)), rule, integers)
         return Descriptor(title, (block,), space, function=function)
 
     return decorate

@@ -64,6 +64,9 @@ class DataRecord(Struct, frozen=True, kw_only=True):
     class_counts: dict[str, int] = field(default_factory=dict)  # the samples of each class
 
 
+BASELINE = "Baseline"  # the information of the blocks that the paper compares ECLMP with
+
+
 class BlockRecord(Struct, frozen=True):
     """One row of the paper's Table 1."""
 

@@ -6,6 +6,7 @@ from os.path import commonprefix
 
 from tuner.datasets.patches import PATCH_SIDE
 from tuner.records import Evaluation, GaOptions, StudyRecord
+from tuner.records.study import BASELINE
 from tuner.report.profiles import brief
 from tuner.report.rerun import ends
 from tuner.report.search_options import option_sentences
@@ -27,6 +28,7 @@ from tuner.scoring.cross_validation import RIVALS
 from tuner.scoring.fitness import LEAST_SPREAD, MARGIN_SCALE
 from tuner.search.ga.evolution import Evolution
 from tuner.space import BETA_STEPS, Beta, Choice, Dimension, Integer, is_fixed
+from tuner.study.identity import CODE
 
 _DESCRIPTORS = {
     "eclmp": "the extended color local mapped pattern (ECLMP; Negri et al., 2018)",
@@ -79,7 +81,7 @@ def _descriptor(record: StudyRecord) -> str:
     name = record.descriptor_without_network
     kinds = defaultdict(list)
     for block in record.blocks:
-        if block.configuration:
+        if block.configuration and block.information != BASELINE:
             kinds[block.information].append(block.configuration)
     blocks = "; ".join(
         f"{kind[:1].lower()}{kind[1:]} {_listed(members)}"
@@ -91,7 +93,8 @@ def _descriptor(record: StudyRecord) -> str:
     made = f", in {counted(len(record.blocks), noun)}: {blocks}" if blocks else ""
     if name == "eclmp":
         made = made.replace(":", " of P samples on two circles, written (P, r_out, r_in):", 1)
-    what = _DESCRIPTORS.get(name, f"the descriptor {name}")
+    is_ours = name in _DESCRIPTORS and CODE not in record.data.fingerprint
+    what = _DESCRIPTORS[name] if is_ours else f"the descriptor {name}"
     if record.network:
         what += f" and the pooled layers of a pretrained network ({network_text(record.network)})"
     return (
@@ -112,6 +115,11 @@ def _tuning_set(record: StudyRecord) -> str:
     if settings.per_class is not None:
         most = "at most " if settings.search == "auto" else ""
         drawn = f"{most}{settings.per_class} per class, drawn with seed {settings.seed}"
+    if record.is_nested and not record.held_out:
+        return (
+            f"The parameters were tuned on {len(data.tuning_set):,} of {_source(record)}: {drawn}. "
+            "The searches inside the folds have not finished."
+        )
     if record.is_nested:
         return (
             f"The search was run inside each fold, on its training images alone, and last on all "

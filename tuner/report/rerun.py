@@ -11,7 +11,7 @@ from tuner.classifier_names import NEAREST
 from tuner.datasets.named.registry import NAMED
 from tuner.errors import TunerError
 from tuner.records import GaOptions, StudyRecord
-from tuner.records.settings import OWN_OPERATOR
+from tuner.records.settings import OWN_OPERATOR, PUBLISHED
 from tuner.report.table import shown
 from tuner.scoring.classifier_choice import CLASSIFIER, CLASSIFIER_SPACE, with_classifier
 from tuner.space import Beta, Dimension, Interval, Space, is_fixed
@@ -165,6 +165,8 @@ def rerun(record: StudyRecord, default: Space | None, named: bool) -> tuple[str,
     """
     options, search = _options(record, default), record.settings.search
     what = "the study of which this is a fold" if record.parent else "the study"
+    if (start := _start(record)) not in (None, PUBLISHED):
+        what += f", as long as '{start}' has the trials that it had"
     functions = _own_operators(record)
     if named and record.data.dataset is not None and search != "grid" and not functions:
         words = _arguments({"dataset": record.data.dataset, **options})

@@ -66,8 +66,9 @@ def seeds(record: StudyRecord) -> int | str:
 
 
 def classifier_name(params: Mapping[str, object]) -> str:
-    """Any other value is of a parameter that a user's descriptor happens to call so."""
-    return CLASSIFIERS.get(str(params.get("classifier")), CLASSIFIERS[NEAREST]).title
+    """Without its regularisation, "classifier" is a parameter of a user's descriptor."""
+    own = CLASSIFIERS.get(str(params.get("classifier")))
+    return (own if own and own.regularisation in params else CLASSIFIERS[NEAREST]).title
 
 
 def evaluation_label(evaluation: Evaluation) -> str:
@@ -118,20 +119,24 @@ def interval_notes(evaluation: Evaluation) -> list[str]:
     return []
 
 
+def _has_large_class(evaluation: Evaluation) -> bool:
+    return (evaluation.majority_share or 0) >= 1.2 * 100 / len(evaluation.by_class)
+
+
 def is_unbalanced(evaluation: Evaluation) -> bool:
-    """Whether the classes' sizes differ enough for plain accuracy to mislead."""
+    """Whether the classes' or the splits' sizes differ enough for plain accuracy to mislead."""
     accuracy, balanced = evaluation.accuracy, evaluation.balanced_accuracy
-    if accuracy is None or balanced is None or evaluation.majority_share is None:
+    if accuracy is None or balanced is None:
         return False
-    even_share = 100 / len(evaluation.by_class)
-    return evaluation.majority_share >= 1.2 * even_share or abs(accuracy - balanced) >= 1
+    return _has_large_class(evaluation) or abs(accuracy - balanced) >= 1
 
 
 def balance_notes(evaluation: Evaluation) -> list[str]:
     if not is_unbalanced(evaluation):
         return []
+    uneven = "classes" if _has_large_class(evaluation) else "classes or the splits"
     return [
-        "The classes are unbalanced. Balanced accuracy, the mean over the classes, is "
+        f"The {uneven} are unbalanced. Balanced accuracy, the mean over the classes, is "
         f"{evaluation.balanced_accuracy:.2f} %; always naming the majority class would score "
         f"{evaluation.majority_share:.2f} %."
     ]

@@ -218,6 +218,16 @@ class Study:
             # An edit that no probe noticed could still change the result for some test images.
             changes |= {"held_out": None, "comparison": None, "baseline": None, "folds": ()}
         self.update(test_digest=new.test_digest or stored.test_digest, **changes)
+        for fold in self.record.folds:
+            self._move_fold(fold.study)
+
+    def _move_fold(self, name: str) -> None:
+        """Tells a finished fold where the study's files lie now."""
+        fold, own = self._store.record(name), self.record
+        data = replace(fold.data, dataset=own.data.dataset, data=own.data.data)
+        if (moved := replace(fold, data=data, plugin=own.plugin, network=own.network)) != fold:
+            with self._store.writer(name) as writer:
+                writer.save(moved)
 
     def _score_winner_again(self, fitness: Fitness) -> None:
         """A user's descriptor may have changed for real images, and not for the probes."""

@@ -11,7 +11,7 @@ from tuner.datasets.images import FileImage
 from tuner.datasets.named.point_tables import Point, read_points
 from tuner.datasets.notes import pixel_notes
 from tuner.datasets.patches import PATCH_SIDE
-from tuner.datasets.splits import standard_splits, training_groups
+from tuner.datasets.splits import joining_groups, standard_splits, training_groups
 from tuner.datasets.user_data import split_notes
 from tuner.errors import DataError, bullets, some
 from tuner.parallel import Workers
@@ -38,6 +38,7 @@ def load_points(place: Path, split_seed: int, workers: Workers | None) -> Datase
         Sample(by_name[point.frame], point.label, point.frame, region=region)
         for point, region in zip(points, regions, strict=True)
     )
+    samples = joining_groups(samples, copy_sets(facts))
     members = [(name, "frame") for name in by_name]
     trained = training_groups(members, copy_sets(facts), split_seed, trained_per_tested=2)
     trains = [sample.group in trained for sample in samples]

@@ -12,6 +12,7 @@ from tuner.descriptors.neighbourhoods import LUMINANCE, Plane, Ring
 from tuner.descriptors.patterns import UniformLbpBlock
 from tuner.kernels.pixels import contrast_tangents
 from tuner.records import BlockRecord
+from tuner.records.study import BASELINE
 
 RING = Ring(16, 2)
 CONTRAST_BINS = 256
@@ -20,7 +21,7 @@ WIDEST_ANGLE = np.pi / 4  # larger ones share the last bin
 
 def _lbp(planes: Iterable[Plane]) -> tuple[UniformLbpBlock, ...]:
     return tuple(
-        UniformLbpBlock(BlockRecord(f"lbp_{plane.name}", "Baseline", str(RING), ()), plane, RING)
+        UniformLbpBlock(BlockRecord(f"lbp_{plane.name}", BASELINE, str(RING), ()), plane, RING)
         for plane in planes
     )
 

@@ -17,6 +17,7 @@ from tuner.descriptors.neighbourhoods import LUMINANCE
 from tuner.descriptors.vectors import Vectors
 from tuner.kernels.pixels import count_codes, mixed
 from tuner.records import BlockRecord
+from tuner.records.study import BASELINE
 
 Channels = Callable[[np.ndarray], np.ndarray]  # (images, H, W, 3) -> (images, channels, H, W)
 Measure = Callable[[np.ndarray], np.ndarray]  # from those to the features, image by image
@@ -92,5 +93,5 @@ def measured(
     measure: Measure, channels: Channels, *, min_side: int = 1, sparse: bool = False
 ) -> tuple[MeasuredBlock]:
     """The blocks of a baseline that applies `measure` to `channels(images)`: a tuple of one."""
-    record = BlockRecord(measure.__name__, "Baseline", channels.__name__, ())
+    record = BlockRecord(measure.__name__, BASELINE, channels.__name__, ())
     return (MeasuredBlock(record, measure, channels, min_side, sparse),)

@@ -160,6 +160,8 @@ def read_predictions(connection: Connection, study: int, record: StudyRecord) ->
     """The predictions from which the record's held-out accuracy was computed."""
     own = and_(_system.study_id == study, _system.key == PREDICTIONS_KEY)
     text = connection.scalar(select(_system.value_json).where(own))
+    if record.settings.search == "analyze":
+        raise StoreError(f"{record.study!r} is a monochrome study, which has no predictions.")
     if text is None or record.held_out is None:
         raise StoreError(
             f"The study {record.study!r} has no stored predictions. Run its command again, without "
