@@ -92,3 +92,10 @@ def test_mistakes_are_named(folder):
     assert "--dataset" in run("compare", status=2).stderr
     with pytest.raises(tuner.TunerError, match="Too small"):
         tuner.compare(*labelled(shape=(8, 8)))
+
+
+def test_one_test_group_gives_no_dagger():
+    dataset = tuner.from_arrays(*labelled(), groups=[0, 1] * 16)
+    text = str(tuner.compare(dataset, descriptors=["eclmp", "hist-l", "hog"]))
+    assert text.count("†") == 1  # in the key
+    assert "too few groups for a paired test" in " ".join(text.split())

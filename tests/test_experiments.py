@@ -121,3 +121,14 @@ def test_steps_that_would_have_one_label_are_numbered(file):
     file.write_text(f"{OWN}[[evaluate]]\nbetas = [1, 1, 1, 1]\n", "utf-8")
     labels = dict.fromkeys(figure.step for figure in tuner.run(file).figures)
     assert [*labels] == ["eclmp", "eclmp (2)", "eclmp tuned by ga"]
+
+
+def test_comparisons_have_their_own_labels_and_their_searches_no_folds(file):
+    step = '[[compare]]\ndescriptors = ["hist-l", "hog"]\n'
+    file.write_text(OWN + 2 * step, "utf-8")
+    lines = run("run", file, "--format", "latex").stdout.splitlines()
+    labels = [line for line in lines if line.startswith(r"\label")]
+    assert len(set(labels)) == len(labels) >= 3
+    file.write_text(f"{OWN}{step}searches = [{{ folds = 3 }}]\n", "utf-8")
+    with pytest.raises(tuner.TunerError, match="not to its search"):
+        tuner.run(file)

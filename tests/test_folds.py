@@ -326,3 +326,15 @@ def test_folds_follow_their_study_to_a_moved_folder():
     run(*search, Path("old").rename("new"))
     stored = tuner.load_study("s/fold-2").held_out.accuracy
     assert run_json("evaluate", "--study", "s/fold-2")["accuracy"] == stored
+
+
+def test_splits_that_cannot_be_as_asked_say_so():
+    images, labels = labelled()
+    dataset = tuner.from_arrays(images, labels, groups=[0, 1] * 16)
+    notes = " ".join(tuner.evaluate(dataset, **GIVEN, splits=10, train_fraction=0.9).notes)
+    assert "train on 50 % of the images, not 90 %" in notes
+    assert "Only 2 of the 10 splits differ" in notes
+
+
+def test_leave_one_out_has_no_deviation():
+    assert tuner.evaluate(*labelled(), **GIVEN, folds="loo").sd is None

@@ -354,3 +354,24 @@ def test_the_fold_of_a_single_random_split_has_a_model_of_its_training_side():
     )
     run("export", "s/fold-1", "--output", "s.tuner")
     assert tuner.load_model("s.tuner").predict([texture(0)]).gallery_images == 24
+
+
+def test_a_split_inside_the_class_folders_needs_no_test_images_to_export():
+    for n, (image, label) in enumerate(zip(*labelled(), strict=True)):
+        save(f"d/{label}/{'train' if n % 4 else 'test'}/{n}.png", image)
+    run("ga", "--dataset", "d", *QUICK, "--study", "s")
+    every = "predict", save("new.png"), "--study", "s", "--dataset", "d"
+    assert run_json(*every)["gallery_images"] == 24
+    assert run_json(*every, "--no-subfolder-groups")["gallery_images"] == 32
+    for folder in list(Path("d").glob("*/test")):
+        shutil.rmtree(folder)
+    run("export", "s", "--output", "s.tuner")
+    assert tuner.load_model("s.tuner").predict(["new.png"]).gallery_images == 24
+
+
+def test_maps_are_named_as_written_and_small_tiles_get_a_note():
+    run("ga", "--dataset", write_folder(Path("d")), *QUICK, "--study", "s")
+    images = save("a.png", texture(1)), save("b.png", texture(2))
+    said = run("predict", *images, "--study", "s", "--tile", 12, "--map", "m.png").output
+    assert all(name in said and Path(name).exists() for name in ("m-1.png", "m-2.png"))
+    assert "Far smaller" in said

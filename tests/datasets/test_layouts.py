@@ -196,7 +196,7 @@ def test_train_and_test_inside_each_class_are_the_split(tmp_path, level):
 
 
 def test_subfolders_are_groups_also_where_the_files_repeat_their_class(tmp_path):
-    write(tmp_path, "{label}/a/{label}_{n}.png", "{label}/b/{label}_{n}.png")
+    write(tmp_path, "all {label}/a/{label}_{n}.png", "all {label}/b/{label}_{n}.png")
     samples = load_dataset(tmp_path, pattern="{label}_{number}").samples
     assert {sample.group for sample in samples} == {"a", "b"}
 

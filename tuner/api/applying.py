@@ -112,6 +112,7 @@ def predict(
     labels: Iterable[object] | None = None,
     data: FilePath | None = None,
     pattern: str | None = None,
+    subfolder_groups: bool | None = None,
     descriptor: str | Descriptor | None = None,
     plugin: FilePath | None = None,
     network: FilePath | None = None,
@@ -133,8 +134,8 @@ def predict(
         export: A JSON export to read the study from, in place of the store.
         descriptor, plugin: Your own descriptor, if that is what was tuned.
         network: The folder of the study's network, if that is not where the study found it.
-        dataset, labels, data, pattern: Other training images than the study's, as for `tune`. If
-            they come with no split, all of them are used.
+        dataset, labels, data, pattern, subfolder_groups: Other training images than the study's, as
+            for `tune`. If they come with no split, all of them are used.
         tile: Labels each square of this side, row by row, and not each whole image.
         map: A .png, .svg or .pdf file in which to draw the tiles' labels. Several images get a
             file each, numbered from 1.
@@ -161,6 +162,7 @@ def predict(
             "dataset": dataset,
             "data": data,
             "pattern": pattern,
+            "subfolder-groups": subfolder_groups,
         }
         fitted, queries = (
             _given_model(model, descriptor, plugin, network, others),
@@ -170,7 +172,7 @@ def predict(
         unfitted, queries = study_model(record, descriptor, plugin, network), new_images(images)
         with Workers(jobs, progress=progress) as workers:
             training = _training_images(
-                record, DataSource(dataset, labels, data, None, pattern), workers
+                record, DataSource(dataset, labels, data, None, pattern, subfolder_groups), workers
             )
             unfitted.check_images(workers, queries, training)
             fitted = unfitted.fit(training, workers)
@@ -217,6 +219,12 @@ def _check_map_path(path: FilePath | None) -> None:
         note_output(path)
 
 
+def map_files(result: Predictions, path: Path) -> list[Path]:
+    """One for each image that was cut into tiles."""
+    count = sum(each.top == each.left == 0 for each in result.predictions)
+    return [path] if count == 1 else [path.with_stem(f"{path.stem}-{n + 1}") for n in range(count)]
+
+
 def _draw_maps(result: Predictions, images: Dataset, path: Path) -> None:
     from tuner.report.figures import save_figure
     from tuner.report.tile_map import tile_map
@@ -232,6 +240,5 @@ def _draw_maps(result: Predictions, images: Dataset, path: Path) -> None:
     ]
     if not pairs:
         raise TunerError("A map shows the labels of tiles. Add --tile N.")
-    for number, (sample, tiles) in enumerate(pairs, 1):
-        figure = tile_map(result, tiles, sample.source.read(), sample.name)
-        save_figure(figure, path if len(pairs) == 1 else path.with_stem(f"{path.stem}-{number}"))
+    for (sample, tiles), file in zip(pairs, map_files(result, path), strict=True):
+        save_figure(tile_map(result, tiles, sample.source.read(), sample.name), file)

@@ -40,6 +40,8 @@ from tuner.study.experiment import (
 from tuner.study.plan import RECIPES
 from tuner.study.study import request_lock
 
+_MOST_FOLDS = 10  # that get a row each
+
 
 @type_checked
 @guarding_inputs()
@@ -246,9 +248,11 @@ def _check(step: Step, dataset: Dataset | None) -> None:
 
 def _shown(evaluation: Evaluation, minimum: bool, asked: Mapping[str, float]) -> dict[str, float]:
     shown: dict[str, float] = {}
+    listed = len(evaluation.tasks) + len(evaluation.missing_tasks) > 1
+    listed &= len(evaluation.folds) <= _MOST_FOLDS
     for task in evaluation.tasks:
         shown |= {name: score for name, score in task.splits.items() if name in asked}
-        if len(evaluation.tasks) + len(evaluation.missing_tasks) > 1 or task.name in asked:
+        if listed or task.name in asked:
             shown[task.name] = task.mean
         if minimum or f"{task.name} minimum" in asked:
             shown[f"{task.name} minimum"] = task.minimum

@@ -215,9 +215,8 @@ def own_training_images(
     source = source.or_own(record, moved=True)
     # With a digest of its own, the training side can be checked without the test images.
     if record.data.training_digest is not None:
-        listed = (
-            None if record.data.resampling else _listed_images(source, workers, needs_split=True)
-        )
+        given = not (record.data.resampling or record.data.drawn_split)
+        listed = _listed_images(source, workers, needs_split=True) if given else None
         images = listed or _trained(source.open(workers)[0])
         unreadable = find_faults(images, 1, workers)
         for own in _training_sides(images):

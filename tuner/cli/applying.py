@@ -1,5 +1,6 @@
 """The commands that use tuned parameters on new images."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,6 +15,7 @@ from tuner.cli.options import (
     pattern_option,
     plugin_option,
     storage_option,
+    subfolder_groups_option,
 )
 from tuner.cli.output import emit, print_written, progress_display
 from tuner.cli.sections import sectioned
@@ -78,6 +80,7 @@ def features(as_json: bool, output: str, **options: Any) -> None:
             ),
             click.option("--data", metavar="PATH", help="Where a named dataset lies."),
             pattern_option,
+            subfolder_groups_option,
         ],
         "Store and threads": [storage_option, jobs_option],
     }
@@ -95,5 +98,5 @@ def predict(as_json: bool, format: str | None, output: str | None, **options: An
         result = applying.predict(progress=progress, **options)
     table = predictions_table(result, hint_at_map=not (options["map"] or format or output))
     emit([table], data=result, as_json=as_json, format=format, output=output)
-    if options["map"] is not None:
-        print_written(options["map"])
+    for file in applying.map_files(result, Path(options["map"])) if options["map"] else ():
+        print_written(str(file))

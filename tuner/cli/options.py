@@ -108,6 +108,11 @@ predictions_option = click.option(
     "--predictions", metavar="FILE.csv", help="Write a row for each test of an image to this file."
 )
 
+subfolder_groups_option = click.option(
+    "--subfolder-groups/--no-subfolder-groups",
+    default=None,
+    help="Whether each CLASS/NAME/ folder is a group, such as a specimen. Default: yes.",
+)
 pattern_option = click.option(
     "--pattern",
     metavar="TEXT",
@@ -118,11 +123,7 @@ pattern_option = click.option(
 reading_options = (
     data_option,
     pattern_option,
-    click.option(
-        "--subfolder-groups/--no-subfolder-groups",
-        default=None,
-        help="Whether each CLASS/NAME/ folder is a group, such as a specimen. Default: yes.",
-    ),
+    subfolder_groups_option,
     click.option(
         "--split-seed",
         type=click.IntRange(min=0),

@@ -41,13 +41,22 @@ class Placed:
     @property
     def subfolders(self) -> list[str]:
         """The folders below its class's, apart from any that a pattern has read."""
-        names, first = self.image.name.split("/")[:-1], len(self.passed)
-        if "label" in self.levels:
-            label = self.fields["label"]  # a file's name may repeat its class folder's
-            first = 1 + (names.index(label) if label in names else self.levels["label"])
-        return [
-            name for n, name in enumerate(names) if n >= first and n not in self.levels.values()
-        ]
+        first = self.levels["label"] + 1 if "label" in self.levels else len(self.passed)
+        levels = enumerate(self.image.name.split("/")[:-1])
+        return [name for n, name in levels if n >= first and n not in self.levels.values()]
+
+
+def find_class_level(images: Sequence[Placed]) -> None:
+    """Where a pattern read the labels from the files' names, finds any folders that repeat them."""
+    paths = [placed.image.name.split("/")[:-1] for placed in images]
+    if any(p.levels["label"] < len(path) for p, path in zip(images, paths, strict=True)):
+        return
+    labels = [placed.fields["label"] for placed in images]
+    for level, names in enumerate(zip(*paths, strict=False)):
+        if len({*names}) == len({*labels}) == len({*zip(names, labels, strict=True)}):
+            for placed in images:
+                placed.levels["label"] = level
+            return
 
 
 def next_folders(images: Sequence[Placed]) -> set[str]:
@@ -81,8 +90,11 @@ def pass_wrappers_of_sides(images: Sequence[Placed]) -> list[str]:
         wrappers += passed
 
 
-def are_sides(folder: Path, names: Collection[str], needs_test: bool) -> bool:
-    """Whether these folders are a split. Raises if they look like one that cannot be read."""
+def are_sides(folder: Path | None, names: Collection[str], needs_test: bool) -> bool:
+    """Whether these folders are a split. Raises if they look like one that cannot be read.
+
+    They are in `folder`, or with None inside the class folders.
+    """
     lowered = {name.lower() for name in names}
     if "train" in lowered and len(lowered.intersection(SIDES)) > 1:
         return True
@@ -91,9 +103,13 @@ def are_sides(folder: Path, names: Collection[str], needs_test: bool) -> bool:
     # Such as training_set and test_set, but not the classes strain and oval.
     patterns = {_SIDE_WORD.sub("/", name, count=1) for name in lowered}
     if patterns == {"/"} or (len(lowered) > 1 and len(patterns) == 1):
+        listed = ", ".join(sorted(lowered))
         raise DataError(
-            f"The folders in {folder} ({', '.join(sorted(lowered))}) look like a split, not "
-            "classes. Name them train and test, or give the folder that holds the class folders."
+            f"The folders in {folder} ({listed}) look like a split, not classes. Name them train "
+            "and test, or give the folder that holds the class folders."
+            if folder
+            else f"The class folders' sub-folders ({listed}) look like a split. Put every image in "
+            "one named train or test, or add --no-subfolder-groups."
         )
     return False
 

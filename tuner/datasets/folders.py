@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from os.path import commonprefix
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from tuner.datasets.filesystem import (
 from tuner.datasets.folder_levels import (
     Placed,
     are_sides,
+    find_class_level,
     next_folders,
     pass_wrapper,
     pass_wrappers_of_sides,
@@ -83,7 +85,9 @@ def read_folder(folder: Path, options: FolderOptions, *, needs_test: bool = True
     if "label" not in named:
         notes += findings({"Lone folders were looked through, not taken for classes": wrappers})
 
-    grouped = options.subfolder_groups and _read_subfolders(folder, found, needs_test)
+    if "label" in named:
+        find_class_level(found)
+    grouped = options.subfolder_groups and _read_subfolders(found, needs_test)
     labelled = [LabelledImage(placed.image, **placed.fields) for placed in found]
     how = options._replace(subfolder_groups=grouped)
     return Listing(portable(folder.name), labelled, notes, how, left_out)
@@ -228,12 +232,13 @@ def _left_out_note(reason: str, names: Sequence[str]) -> str:
     return f"{note} `tuner data check` lists them all." if len(names) > NAMES_IN_A_NOTE else note
 
 
-def _read_subfolders(folder: Path, images: Sequence[Placed], needs_test: bool) -> bool:
+def _read_subfolders(images: Sequence[Placed], needs_test: bool) -> bool:
     """Takes any split and then any groups from the folders inside the classes'. True if groups."""
-    below = _unshared([placed.subfolders for placed in images])
+    # Where the test images are not needed they may be gone, and `train` is then no wrapper.
+    below = _unshared([placed.subfolders for placed in images], None if needs_test else "train")
     known = {field for placed in images for field in placed.fields}
     names = {own[0] for own in below if own}
-    if known.isdisjoint(("split", "fold")) and are_sides(folder, names, needs_test):
+    if known.isdisjoint(("split", "fold")) and are_sides(None, names, needs_test):
         for placed, own in zip(images, below, strict=True):
             placed.fields["split"] = own.pop(0) if own else ""
         below = _unshared(below)
@@ -246,10 +251,11 @@ def _read_subfolders(folder: Path, images: Sequence[Placed], needs_test: bool) -
     return True
 
 
-def _unshared(folders: list[list[str]]) -> list[list[str]]:
+def _unshared(folders: list[list[str]], until: str | None = None) -> list[list[str]]:
     """Without the levels that all images share, as in CLASS/images/."""
-    shared = len(commonprefix(folders))  # noqa: RUF071 (these are lists of names)
-    return [own[shared:] for own in folders]
+    shared = commonprefix(folders)  # noqa: RUF071 (these are lists of names)
+    count = len([*takewhile(lambda name: name.lower() != until, shared)])
+    return [own[count:] for own in folders]
 
 
 def _is_document(name: str) -> bool:

@@ -22,6 +22,7 @@ KTH_PROTOCOLS = ("paper", "train-three", "train-one")
 # Past this many folds, listing each one's training samples would take memory that grows as the
 # square of the dataset, so the folds share one list.
 _MOST_LISTED = 32
+_NOTED_SHORTFALL = 0.03  # in the share of the images that train
 
 
 @type_checked
@@ -66,8 +67,10 @@ def resampled(dataset: Dataset, asked: Resampling, seed: int) -> Dataset:
     notes = (*(note for note in dataset.notes if note not in dataset.split_notes), *pooled)
     bare = replace(dataset, notes=notes, split_notes=(), missing_tasks=(), drawn_split=True)
     if asked.splits is not None:
-        drawn = _repeated_splits(samples, asked.splits, asked.train_fraction or 0.5, seed)
-        tasks = tuple(Task(f"split {n}", standard_splits(samples, t)) for n, t in drawn)
+        fraction = asked.train_fraction or 0.5
+        drawn = dict(_repeated_splits(samples, asked.splits, fraction, seed))
+        bare = replace(bare, notes=notes + _shortfalls([*drawn.values()], fraction))
+        tasks = tuple(Task(f"split {n}", standard_splits(samples, t)) for n, t in drawn.items())
         made = _checked(replace(bare, tasks=tasks, fold_numbers=None, resampling=asked))
     elif isinstance(asked.folds, int):
         names = [f"fold {fold + 1}" for fold in _stratified_folds(samples, asked.folds, seed)]
@@ -140,6 +143,19 @@ def _notes(dataset: Dataset, asked: Resampling) -> tuple[str, ...]:
     least = asked.folds if isinstance(asked.folds, int) else 0
     few = [label for label, count in _groups_by_class(samples).items() if count < least]
     return (*notes, *findings({"Classes with too few groups to be tested in every fold": few}))
+
+
+def _shortfalls(trains: Sequence[Sequence[bool]], fraction: float) -> tuple[str, ...]:
+    """Notes on where few images or large groups keep the splits from being what was asked."""
+    notes = []
+    if abs((share := float(np.mean(trains))) - fraction) > _NOTED_SHORTFALL:
+        notes.append(
+            f"The splits train on {100 * share:.0f} % of the images, not {100 * fraction:g} %: "
+            "groups stay whole, and each class keeps one on each side."
+        )
+    if (distinct := len({*map(tuple, trains)})) < len(trains):
+        notes.append(f"Only {distinct} of the {len(trains)} splits differ from each other.")
+    return tuple(notes)
 
 
 def _stratified_folds(samples: Sequence[Sample], count: int, seed: int) -> list[int]:

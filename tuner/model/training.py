@@ -24,7 +24,7 @@ from tuner.scoring.classifiers import NearestNeighbour, class_order
 from tuner.scoring.features import Features, describe_samples
 from tuner.scoring.linear import FittedLinear, LinearClassifier
 
-_FAR_LARGER = 2.5  # times the area of the largest training image
+_FAR_LARGER = 2.5  # a ratio of areas
 _DEPTHS = ("8-bit", "16-bit or floating-point")
 
 
@@ -148,6 +148,11 @@ def mismatch_notes(training: TrainingRecord, images: Dataset, kinds: np.ndarray)
         notes.append(
             f"Far larger than the training images, and so perhaps of several classes or another "
             f"scale: {large}. To label each part, give --tile {training.usual_side}."
+        )
+    if small := names([_FAR_LARGER * h * w <= training.usual_side**2 for h, w in _sizes(images)]):
+        notes.append(
+            f"Far smaller than most training images, whose side is {training.usual_side}, and so "
+            f"more often wrong or called unknown: {small}."
         )
     if not training.has_grey and (grey := names(kinds[:, 0].tolist())):
         notes.append(f"Grey, where the training images are in colour: {grey}.")

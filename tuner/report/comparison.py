@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tuner.datasets.notes import class_notes
 from tuner.errors import some
-from tuner.records import Evaluation, Ranked, Ranking
+from tuner.records import BY_FOLD, Evaluation, Ranked, Ranking
 from tuner.report.table import Cell, Rounded, Table
 from tuner.report.wording import (
     classifier_name,
@@ -19,7 +19,6 @@ from tuner.report.wording import (
     is_unbalanced,
     main_settings,
     resampling_text,
-    with_spread,
 )
 
 _LEVEL = 0.05
@@ -51,10 +50,8 @@ def _accuracy(row: Ranked, rivals: int, sd: bool) -> Rounded:
     """A row that equals the best is a best one too."""
     test, evaluation = row.against_best, row.held_out
     best = rivals > 0 and evaluation.accuracy is not None and not (test and test.difference)
-    tied = test is not None and not best and (test.p is None or test.p >= _LEVEL)
-    return Rounded(
-        evaluation.accuracy, sd=with_spread(evaluation).sd if sd else None, best=best, tied=tied
-    )
+    tied = not best and test is not None and test.p is not None and test.p >= _LEVEL
+    return Rounded(evaluation.accuracy, sd=evaluation.sd if sd else None, best=best, tied=tied)
 
 
 def _marks_note(methods: int, paper: bool = False) -> list[str]:
@@ -66,6 +63,20 @@ def _marks_note(methods: int, paper: bool = False) -> list[str]:
         f"The best is in bold{'' if paper else ' or starred'}. † A paired test cannot tell it from "
         f"the best at the 5 % level{corrected}."
     ]
+
+
+def _caveats(rows: Sequence[Ranked]) -> list[str]:
+    untested = (_label(row) for row in rows if row.against_best and row.against_best.p is None)
+    notes = [
+        f"On {name}, the test images are too few groups for a paired test, so no row has a dagger."
+        for name in dict.fromkeys(untested)
+    ]
+    if any(row.held_out.origin.endswith(BY_FOLD) for row in rows):
+        notes.append(
+            "Searches were run inside each fold. Their lengths and times are those of the "
+            "parameters that were tuned on all the images."
+        )
+    return notes
 
 
 def _by_task(rows: Sequence[Ranked]) -> list[Table]:
@@ -85,7 +96,7 @@ def _one_dataset(rows: Sequence[Ranked], notes: Sequence[str]) -> Table:
         "Parameters": [_names(e)[1] for e in evaluations],
         "Accuracy (%)": [_accuracy(row, len(rows) - 1, sd=False) for row in rows],
     }
-    if with_spread(first).sd is not None:
+    if first.sd is not None:
         columns["SD"] = [Rounded(e.sd) for e in evaluations]
     columns["95 % interval"] = [interval_text(e.interval) for e in evaluations]
     notes = [f"{_classifier_note(rows)} Times are for one thread, without decoding.", *notes]
@@ -159,16 +170,17 @@ def comparison_tables(ranking: Ranking, paper: bool = False) -> list[Table]:
     For a `paper`, the methods by datasets stand alone.
     """
     datasets = [list(rows) for _, rows in groupby(ranking.rows, lambda row: row.dataset)]
+    notes = [*_caveats(ranking.rows), *ranking.notes]
     if paper and len(datasets) > 1:
-        return [_matrix(datasets, ranking.notes, paper)]
+        return [_matrix(datasets, notes, paper)]
     if paper and ranking.rows[0].held_out.accuracy is not None:
-        return [_for_a_paper(ranking.rows, ranking.notes), *_by_task(ranking.rows)]
+        return [_for_a_paper(ranking.rows, notes), *_by_task(ranking.rows)]
     if len(datasets) == 1:
         [rows] = datasets
         marks = _marks_note(len(rows)) if rows[0].held_out.accuracy is not None else []
         classes = class_notes(rows[0].held_out.class_counts)
-        return [_one_dataset(rows, [*marks, *classes, *ranking.notes]), *_by_task(rows)]
-    tables = [_matrix(datasets, ranking.notes, paper)]
+        return [_one_dataset(rows, [*marks, *classes, *notes]), *_by_task(rows)]
+    tables = [_matrix(datasets, notes, paper)]
     for rows in datasets:
         tables += [_one_dataset(rows, class_notes(rows[0].held_out.class_counts)), *_by_task(rows)]
     return tables

@@ -199,7 +199,7 @@ def render(tables: Table | Sequence[Table], format: str, *, data: object = None)
         return json_text(_as_data(tables) if data is None else data)
     if format == "csv":
         return _csv(tables)
-    return "\n".join(map(_markdown if format == "md" else latex, tables))
+    return "\n".join(map(_markdown, tables)) if format == "md" else latex(tables)
 
 
 def write(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -120,10 +121,19 @@ def _float(caption: str, label: str, tabular: Iterable[str], notes: Sequence[str
     yield r"\end{table}"
 
 
-def latex(table: Table) -> str:
+def latex(tables: Iterable[Table]) -> str:
+    """Their floats, each with a label of its own."""
+    floats, uses = [], Counter[str]()
+    for table in tables:
+        label = "-".join(re.findall(r"[a-z0-9]+", (table.label or table.title).lower()))
+        uses[label] += 1
+        floats.append(_table(table, f"{label}-table-{uses[label]}" if uses[label] > 1 else label))
+    return "\n".join(floats)
+
+
+def _table(table: Table, label: str) -> str:
     """A `table` float. Columns that would leave the page continue in another."""
     lines = [r"% \usepackage{booktabs}"]
-    label = "-".join(re.findall(r"[a-z0-9]+", (table.label or table.title).lower()))
     if table.columns:
         numeric = table.numeric()
         for number, panel in enumerate(table.panels(LINE_CHARACTERS)):

@@ -202,7 +202,7 @@ def _fold_notes(evaluation: Evaluation, study: StudyRecord | None) -> list[str]:
             "Each fold was tuned on its own training images, so this is the accuracy of the whole "
             "procedure. The parameters above were tuned on all the images."
         )
-    if with_spread(evaluation).sd is not None:
+    if evaluation.sd is not None:
         notes.append(
             "± is the standard deviation over the folds, and no measure of the mean's error."
         )

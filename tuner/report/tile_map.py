@@ -20,14 +20,19 @@ _PALETTE = (*COLOURS[:6], *colormaps["tab20b"](range(0, 20, 2)).tolist())
 _RARE, _UNKNOWN = "#b0b0b0", "#000000"
 
 
-def _legend_entries(tiles: Sequence[Prediction]) -> dict[str | None, tuple[Any, str]]:
+def _legend_entries(
+    result: Predictions, tiles: Sequence[Prediction]
+) -> dict[str | None, tuple[Any, str]]:
     """By label, its colour and its entry. The unknown tiles come under None."""
     counts = Counter(tile.label for tile in tiles if not tile.unknown)
-    ranked = [label for label, _ in counts.most_common()]
-    named, rare = ranked[: len(_PALETTE)], ranked[len(_PALETTE) :]
+    # Ranked over all the images, so that a class has one colour in all their maps.
+    ranked = Counter(p.label for p in result.predictions if not p.unknown).most_common()
+    colours = {label: colour for (label, _), colour in zip(ranked, _PALETTE, strict=False)}
+    rare = [label for label in counts if label not in colours]
     entries: dict[str | None, tuple[Any, str]] = {
-        label: (colour, f"{plot_text(label, 28)} ({counts[label]:,})")
-        for label, colour in zip(named, _PALETTE, strict=False)
+        label: (colours[label], f"{plot_text(label, 28)} ({count:,})")
+        for label, count in counts.most_common()
+        if label in colours
     }
     others = f"{len(rare):,} other classes ({sum(counts[label] for label in rare):,})"
     entries |= dict.fromkeys(rare, (_RARE, others))
@@ -41,7 +46,7 @@ def tile_map(
 ) -> Figure:
     """`tiles` are those of the `result` that were cut from this image."""
     side, (height, width, _) = result.tile or 1, image.shape
-    entries = _legend_entries(tiles)
+    entries = _legend_entries(result, tiles)
     grid = np.zeros((height // side, width // side, 4))
     for tile in tiles:
         colour, _ = entries[None if tile.unknown else tile.label]

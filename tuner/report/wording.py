@@ -33,8 +33,8 @@ def interval_text(interval: tuple[float, float] | None) -> str | None:
 def resampling_text(resampling: Resampling, count: int) -> str:
     """Such as "5 stratified folds". `count` is how many folds or splits there were."""
     if resampling.splits:
-        noun = "split" if count == 1 else "splits"
-        return f"{count} random {noun} that train on {100 * (resampling.train_fraction or 0):g} %"
+        noun = "split that aims" if count == 1 else "splits that aim"
+        return f"{count} random {noun} to train on {100 * (resampling.train_fraction or 0):g} %"
     if resampling.folds == "groups":
         return f"{count:,} folds of one group or image each"
     if resampling.folds:
@@ -46,9 +46,8 @@ def resampling_text(resampling: Resampling, count: int) -> str:
 
 
 def with_spread(evaluation: Evaluation) -> Rounded:
-    """The accuracy with its deviation over any folds; but folds of one image are 0 or 100."""
-    single_images = len(evaluation.folds) == evaluation.test_images
-    return Rounded(evaluation.accuracy, sd=None if single_images else evaluation.sd)
+    """The accuracy with its deviation over any folds."""
+    return Rounded(evaluation.accuracy, sd=evaluation.sd)
 
 
 def whitening_notes(record: StudyRecord) -> list[str]:

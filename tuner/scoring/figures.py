@@ -120,10 +120,11 @@ def evaluation(
     by_class, tasks = dict(sorted(scores.items())), _task_scores(dataset, correct)
     whole = not dataset.missing_tasks
     folds = _fold_scores(dataset, tasks) if dataset.resampling else ()
+    varies = len(folds) > 1 and any(fold.test_images > 1 for fold in folds)  # not just 0 or 100
     return Evaluation(
         accuracy=float(np.mean([task.mean for task in tasks])) if whole else None,
         interval=accuracy_interval(design, correct) if whole else None,
-        sd=stdev(fold.accuracy for fold in folds) if len(folds) > 1 else None,
+        sd=stdev(fold.accuracy for fold in folds) if varies else None,
         folds=folds,
         resampling=dataset.resampling,
         test_groups=design.group_count,

@@ -74,6 +74,11 @@ class Compare(Folding, frozen=True, kw_only=True):
     network: str | None = None
     classifier: str | None = None
 
+    def __post_init__(self) -> None:
+        for search in self.searches:
+            if isinstance(search, Tune) and search.folding:
+                raise ValueError(f"give {min(search.folding)} to [[compare]], not to its search")
+
 
 class Experiment(Folding, frozen=True, kw_only=True):
     title: str
