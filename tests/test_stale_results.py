@@ -193,5 +193,6 @@ def test_the_demo_is_the_same_where_it_renders_a_little_differently(monkeypatch,
     again = run_json("ga", "--dataset", "demo", *QUICK, *name)
     assert (again["study"], again["held_out"]) == (first["study"], first["held_out"])
     assert run_json("report", first["study"], "--output", tmp_path / "r.html")["left_out"] == []
-    predicted = run_json("predict", save(tmp_path / "new.png"), "--study", first["study"])
+    new = save(tmp_path / "new.png", texture(0, (64, 64)))
+    predicted = run_json("predict", new, "--study", first["study"])
     assert predicted["notes"] == []

@@ -27,8 +27,8 @@ def part_names(name: str) -> list[str]:
 
 def _recorded(block: Any, **changes: str) -> Any:
     """The block with those changes to its record."""
-    if hasattr(block, "inner"):  # a wrapper, whose record follows that of its block
-        return dataclasses.replace(block, inner=_recorded(block.inner, **changes))
+    if hasattr(block, "block"):  # a wrapper, whose record follows that of its block
+        return dataclasses.replace(block, block=_recorded(block.block, **changes))
     return dataclasses.replace(block, record=replace(block.record, **changes))
 
 

@@ -26,21 +26,21 @@ class MonochromeBlock:
     Its setting is that of `inner`, followed by a conversion and a normalisation.
     """
 
-    inner: Block
+    block: Block
 
     @property
     def record(self) -> BlockRecord:
-        own = self.inner.record
+        own = self.block.record
         return structs.replace(
             own, parameters=(*own.parameters, CONVERSION.name, NORMALIZATION.name)
         )
 
     @property
     def min_side(self) -> int:
-        return self.inner.min_side
+        return self.block.min_side
 
     def most_values(self, setting: Setting, pixels: int) -> int:
-        return self.inner.most_values(setting[:-2], pixels)
+        return self.block.most_values(setting[:-2], pixels)
 
     def describe(self, views: Sequence[View], settings: Sequence[Setting]) -> list[Vectors]:
         """Each conversion is made once, and each normalisation of it once."""
@@ -53,7 +53,7 @@ class MonochromeBlock:
             greys = [(convert(view.image, conversion), view) for view in views]
             for normalization, matching in normalizations.items():
                 prepared = [part for pair in greys for part in normalize(*pair, normalization)]
-                found = self.inner.describe(prepared, [setting[:-2] for setting in matching])
+                found = self.block.describe(prepared, [setting[:-2] for setting in matching])
                 described.update(zip(matching, found, strict=True))
         return [described[setting] for setting in settings]
 

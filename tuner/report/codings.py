@@ -46,7 +46,7 @@ def _coding(block: Block, setting: Setting, image: np.ndarray) -> Iterator[Codin
     elif isinstance(block, MonochromeBlock):
         grey = convert(image, str(setting[-2]))
         [view] = normalize(grey, View.whole(image), str(setting[-1]))
-        yield from _coding(block.inner, setting[:-2], view.image)
+        yield from _coding(block.block, setting[:-2], view.image)
 
 
 def code_image(record: StudyRecord, descriptor: Descriptor, image: np.ndarray) -> list[Coding]:
